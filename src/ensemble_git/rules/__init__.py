@@ -1,0 +1,1 @@
+"""What each operation means. Pure: no git, clock, files or printing."""

@@ -1,0 +1,80 @@
+"""Which claims cover a changed path. The CLI, hooks, MCP and CI all get their verdict here."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ensemble_git.rules import holding, patterns, text
+from ensemble_git.rules.records import EXCLUSIVE, TOUCHED, Claim
+from ensemble_git.rules.state import State
+
+
+class Hit(NamedTuple):
+    path: str
+    claim: Claim
+
+    def sentence(self, now: str) -> str:
+        verbs = {EXCLUSIVE: "is claimed by", TOUCHED: "was edited by"}
+        path, verb = text.one_line(self.path), verbs.get(self.claim.mode, "is shared by")
+        return f"{path} {verb} {self.claim.holder} ({holding.context(self.claim, now)})"
+
+
+class Verdict(NamedTuple):
+    checked: int
+    blocked: tuple[Hit, ...] = ()  # others' exclusive claims
+    warned: tuple[Hit, ...] = ()  # others' shared claims and touches
+    own: tuple[Hit, ...] = ()
+    unclaimed: tuple[str, ...] = ()  # guarded paths that no real claim covers
+
+    @property
+    def clear(self) -> bool:
+        return not self.blocked
+
+
+def judge(
+    state: State, paths: Iterable[str], is_own: Callable[[Claim], bool], now: str, clone: str
+) -> Verdict:
+    """Sort the claims on files, in whose names `*` and `?` are ordinary characters."""
+    config = state.settings
+    filed: dict[str, list[tuple[str, Claim]]] = {}
+    distinct = list(dict.fromkeys(paths))
+    hits, unclaimed = [], []
+    for path in distinct:
+        folded = patterns.fold(path)
+        covering = []
+        for anchor in patterns.anchors_above(folded):
+            if anchor not in filed:
+                live = (
+                    c for c in state.claims.anchored(anchor) if not state.has_lapsed(c, now, clone)
+                )
+                filed[anchor] = [(_longest_literal(claim.path, anchor), claim) for claim in live]
+            covering += [
+                claim
+                for literal, claim in filed[anchor]
+                if literal in folded and patterns.covers(claim.path, claim.files_only, folded)
+            ]
+        if config.is_unguarded(path):
+            covering = [c for c in covering if patterns.key(c.path) == folded and not c.automatic]
+        elif all(claim.mode == TOUCHED for claim in covering):
+            unclaimed.append(path)
+        hits += [Hit(path, claim) for claim in covering]
+    return sort(len(distinct), hits, is_own)._replace(unclaimed=tuple(unclaimed))
+
+
+def overlapping(state: State, probe: Claim, now: str, clone: str) -> list[Hit]:
+    """The live claims that share a path with a directory or glob."""
+    live = (c for c in state.claims.near(probe.path) if not state.has_lapsed(c, now, clone))
+    return [Hit(common, claim) for claim in live if (common := probe.overlap(claim))]
+
+
+def sort(checked: int, hits: list[Hit], is_own: Callable[[Claim], bool]) -> Verdict:
+    blocked, warned, own = list[Hit](), list[Hit](), list[Hit]()
+    for hit in hits:
+        theirs = blocked if hit.claim.mode == EXCLUSIVE else warned
+        (own if is_own(hit.claim) else theirs).append(hit)
+    return Verdict(checked, tuple(blocked), tuple(warned), tuple(own))
+
+
+def _longest_literal(pattern: str, anchor: str) -> str:
+    """Text that every covered path contains: a substring test spares most of the matching."""
+    rest = patterns.key(pattern)[len(anchor) :]
+    return max(rest.replace("?", "*").replace("/", "*").split("*"), key=len)

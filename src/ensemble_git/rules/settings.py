@@ -1,0 +1,156 @@
+"""The ledger's settings. `config.yaml` keeps them as typed, and the header keeps them as JSON."""
+
+from typing import Annotated, Any, NamedTuple
+
+from ensemble_git.errors import InvalidInput
+from ensemble_git.rules import codec, patterns, text, times
+from ensemble_git.rules.values import Duration, Line, Pattern, one_of
+
+_LOCK_FILES = (
+    "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock "
+    "uv.lock poetry.lock pdm.lock Pipfile.lock Cargo.lock go.sum Gemfile.lock composer.lock "
+    "mix.lock pubspec.lock Podfile.lock Package.resolved packages.lock.json gradle.lockfile "
+    "flake.lock"
+)
+
+
+def term(ttl: str) -> int:
+    """Seconds that a lease runs; 0 for `never`."""
+    if ttl.lower() == "never":
+        return 0
+    if seconds := times.duration(ttl):
+        return seconds
+    raise InvalidInput("a lease cannot be zero long", "use a duration such as 30m, or never")
+
+
+class Settings(NamedTuple):
+    lease: Annotated[str, term] = "24h"
+    guard: Annotated[str, one_of("value", "block", "warn", "off")] = "block"
+    auto_claim: Annotated[str, one_of("value", "warn", "exclusive", "off")] = "warn"
+    unguarded: tuple[Pattern, ...] = tuple(_LOCK_FILES.split())
+    base_branch: Line = ""
+    free_text: Annotated[str, one_of("value", "all", "humans")] = "all"
+    wait_reminder: Duration = "5m"
+    wake_batch: Duration = "30s"
+    refresh: Duration = "5s"
+    clock_skew: Duration = "2m"
+    crew_limit: int = 4
+    crew_timeout: Duration = "20m"
+
+    def is_unguarded(self, path: str) -> bool:
+        """As in `.gitignore`, an entry with no slash before its end applies in every directory."""
+        folded = patterns.fold(path)
+        for entry in self.unguarded:
+            anywhere = "/" not in entry.rstrip("/")
+            if anywhere and not patterns.is_glob(entry) and patterns.key(entry) not in folded:
+                continue
+            if patterns.covers("**/" + entry if anywhere else entry, False, folded):
+                return True
+        return False
+
+
+MEANINGS = {
+    "lease": "How long a claim runs without --ttl, or never.",
+    "guard": "What hooks do about another agent's path: block, warn or off.",
+    "auto_claim": "What an agent's first edit of a file does: warn, exclusive or off.",
+    "unguarded": "Paths that directory, glob and automatic claims do not cover.",
+    "base_branch": "The branch that work lands on. Empty: origin's default, else main or master.",
+    "free_text": "all, or humans to restrict agents to pings among themselves.",
+    "wait_reminder": "How long a request may wait on a question before its sender is told.",
+    "wake_batch": "The least time between two wakes of one agent.",
+    "refresh": "How old a shared ledger's copy may be before a read fetches.",
+    "clock_skew": "How far machines' clocks may differ. Other machines' leases get this extra.",
+    "crew_limit": "How many agents `ensemble crew` runs at once.",
+    "crew_timeout": "How long a delegated request may run.",
+}
+
+TEMPLATE = """\
+# Settings of this ledger. `ensemble config` lists them all, with their defaults.
+# Change them with `ensemble config set NAME VALUE` or `ensemble config edit`.
+"""
+
+
+def parse(source: str) -> dict[str, Any]:
+    """The settings that `config.yaml` states, checked."""
+    text.check_size(source, "configuration", text.BODY_LIMIT)
+    stated: dict[str, Any] = {}
+    for name, value in _entries(source):
+        if name in stated:
+            raise InvalidInput(f"config.yaml sets {name} twice", "keep one of the two lines")
+        stated[name] = value
+    try:
+        codec.typed(Settings, stated)
+    except InvalidInput as error:
+        raise InvalidInput(f"config.yaml: {error.message}", error.hint) from None
+    return stated
+
+
+def with_setting(source: str, name: str, value: str | None) -> str:
+    """`config.yaml` with one setting replaced, or removed for None. Comments elsewhere stay."""
+    import yaml
+
+    name = setting_name(name)
+    lines = source.splitlines(keepends=True)
+    place = len(lines)
+    for key, node in _nodes(source):
+        if setting_name(key.value) == name:
+            last = node.value[-1] if node.id == "sequence" and not node.flow_style else node
+            place = key.start_mark.line
+            del lines[place : last.end_mark.line + 1]
+    if value is not None:
+        stated = _coerce(name, value)
+        lines.insert(place, yaml.safe_dump({name: stated}, allow_unicode=True))
+    return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
+
+
+def setting_name(typed: str) -> str:
+    name = typed.strip().lower().replace("-", "_")
+    if name not in Settings._fields:
+        raise InvalidInput(
+            f"there is no setting {text.excerpt(typed)!r}",
+            f"use one of {', '.join(Settings._fields)}",
+        )
+    return name
+
+
+def _entries(source: str) -> list[tuple[str, object]]:
+    entries = []
+    for key, node in _nodes(source):
+        name = setting_name(key.value)
+        items = node.value if node.id == "sequence" else [node]
+        if any(item.id != "scalar" for item in items):
+            raise InvalidInput(
+                f"config.yaml, line {key.start_mark.line + 1}: {name} takes no nested values",
+                "write one value, or a plain list",
+            )
+        value = [item.value for item in items] if node.id == "sequence" else node.value
+        entries.append((name, _coerce(name, value)))
+    return entries
+
+
+def _nodes(source: str) -> list[tuple[Any, Any]]:
+    """YAML as nodes: values stay text, so `guard: off` is not a boolean, and aliases stay small."""
+    import yaml
+
+    hint = "write one `name: value` on each line, with spaces for indentation"
+    try:
+        root: Any = yaml.compose(source, Loader=yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        detail = text.excerpt(str(error).replace('"<unicode string>", ', ""), 200)
+        raise InvalidInput(f"config.yaml is not valid YAML: {detail}", hint) from None
+    if root is None or root.value == "":
+        return []
+    if root.id != "mapping" or root.flow_style or any(key.id != "scalar" for key, _ in root.value):
+        raise InvalidInput("config.yaml is not a list of settings", hint)
+    return list(root.value)
+
+
+def _coerce(name: str, value: str | list[str]) -> object:
+    default = Settings._field_defaults[name]
+    if isinstance(value, list):
+        return value
+    if isinstance(default, tuple):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    if isinstance(default, int):
+        return int(value) if value.isdecimal() and len(value) < 10 else value
+    return value.strip() if name == "base_branch" else value.strip().lower()
