@@ -1,0 +1,107 @@
+"""The one place that runs `git`, and that reads a repository's own configuration."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import pygit2
+
+from ensemble_git import gitfiles
+from ensemble_git.errors import LedgerUnavailable
+from ensemble_git.rules.text import excerpt
+
+# Inside a git hook these name the hook's own worktree, and would leak into a call for another.
+_LOCAL_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    *("GIT_IMPLICIT_WORK_TREE", "GIT_NAMESPACE"),
+)
+_GUEST = (
+    *("-c", "core.hooksPath=/dev/null"),
+    *("-c", "core.fsync=committed,pack-metadata,reference"),
+    *("-c", "core.fsyncMethod=fsync"),
+    *("-c", "gc.auto=0", "-c", "maintenance.auto=false"),
+)
+
+
+class Result(NamedTuple):
+    code: int
+    output: bytes
+    errors: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.output).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.output).split("\0")[:-1]
+
+
+class GitFailed(LedgerUnavailable):
+    kind = "git_failed"
+
+
+def run(
+    directory: str,
+    *arguments: str,
+    stdin: bytes = b"",
+    check: bool = True,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 600,
+) -> Result:
+    """Run git in a worktree or a git directory: no hooks, no prompts, no optional index writes."""
+    import subprocess
+
+    environment = {k: v for k, v in os.environ.items() if k not in _LOCAL_VARIABLES}
+    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    environment |= env or {}
+    # Named outright, a git directory is accepted under `safe.bareRepository=explicit`.
+    is_git_dir = os.path.isdir(f"{directory}/objects") and not os.path.lexists(f"{directory}/.git")
+    place = ("--git-dir=.",) if is_git_dir else ()
+    try:
+        done = subprocess.run(
+            ["git", "-C", directory, *place, *_GUEST, *arguments],
+            input=stdin,
+            capture_output=True,
+            env=environment,
+            timeout=timeout,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise GitFailed("git is not on the PATH", "install git 2.39 or later") from None
+    except subprocess.TimeoutExpired:
+        raise GitFailed(
+            f"git {arguments[0]} did not finish in {timeout:g} s", "try again"
+        ) from None
+    result = Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
+    if check and result.code:
+        raise GitFailed(
+            f"git {arguments[0]} failed: {excerpt(result.errors, 300)}", "run `ensemble doctor`"
+        )
+    return result
+
+
+def read_ref(common: str, name: str) -> str:
+    """The commit that a ref names, or ""."""
+    if gitfiles.uses_reftable(common):
+        return run(common, "rev-parse", "--quiet", "--verify", name, check=False).text
+    return gitfiles.ref(common, name)
+
+
+def config(common: str) -> Mapping[str, str]:
+    """The repository's own settings, with section and key in lower case."""
+    with contextlib.suppress(FileNotFoundError):
+        status = os.stat(f"{common}/config")
+        return _config(f"{common}/config", (status.st_ino, status.st_mtime_ns, status.st_size))
+    return {}
+
+
+@lru_cache(maxsize=16)
+def _config(path: str, _version: tuple[int, ...]) -> Mapping[str, str]:
+    try:
+        return {entry.name: entry.value or "true" for entry in pygit2.Config(path)}
+    except (pygit2.GitError, OSError, ValueError) as error:
+        raise LedgerUnavailable(f"cannot read {path}: {error}", "mend that file") from None

@@ -1,0 +1,1 @@
+"""The user's repository: discovery, identity, changed paths, merge forecasts and git hooks."""

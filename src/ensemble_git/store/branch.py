@@ -1,0 +1,190 @@
+"""The ledger's branch, and the one way to write to it.
+
+Read the tip, decide, build commits in memory, and move the ref only if it is still that tip.
+"""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from ensemble_git import git
+from ensemble_git.errors import Busy, EnsembleError, LedgerUnavailable, NoLedger
+from ensemble_git.rules.events import Overtaken
+from ensemble_git.rules.state import State
+from ensemble_git.store import disk, doorbell, glance, lock, refs, upkeep, verification, view
+from ensemble_git.store.objects import Objects
+from ensemble_git.store.transaction import Tip, Transaction
+from ensemble_git.store.tree import Tree
+
+if TYPE_CHECKING:
+    from ensemble_git.store.index import Index
+
+T = TypeVar("T")
+DEFAULT_REF = "refs/heads/ensemble"
+_ATTEMPTS = 50
+
+
+class Store:
+    def __init__(self, common: str, lock_timeout: float = 30) -> None:
+        if git.config(common).get("extensions.objectformat", "sha1").lower() != "sha1":
+            raise LedgerUnavailable(
+                "this repository uses SHA-256, which ensemble-git does not support",
+                "keep the ledger in a SHA-1 repository, and point to it with ENSEMBLE_ROOT",
+            )
+        self.common = common
+        self.local = f"{common}/ensemble"
+        self.objects = Objects(common)
+        self._lock_timeout = lock_timeout
+        self._thread = threading.local()
+        self._known = Tip()
+
+    @property
+    def ref(self) -> str:
+        name = git.config(self.common).get("ensemble.ref", DEFAULT_REF)
+        return name if name == DEFAULT_REF else refs.checked_name(name)
+
+    @property
+    def transaction(self) -> Transaction | None:
+        """The one that this thread has open."""
+        return getattr(self._thread, "transaction", None)
+
+    @cached_property
+    def index(self) -> "Index":
+        from ensemble_git.store.index import Index
+
+        return Index(self.objects, self.local)
+
+    def tip(self) -> Tip:
+        """The newest verified commit. Inside a transaction, with what that has added."""
+        if self.transaction:
+            return self.transaction.tip
+        tip = self.find_tip()
+        if not tip.commit:
+            raise NoLedger("this repository has no ledger yet", "run `ensemble init`")
+        return tip
+
+    def find_tip(self) -> Tip:
+        """The branch's verified tip, which is empty when there is no ledger."""
+        # In this order: a writer moves the branch first, so the mark never seems to be ahead.
+        trusted, oid = refs.read(self.common, refs.VERIFIED), refs.read(self.common, self.ref)
+        if oid != trusted:
+            if damage := verification.inspect(self.objects, oid, trusted):
+                raise verification.explain(damage, self.ref)
+            with contextlib.suppress(EnsembleError), self.locked(0):
+                refs.move(self.common, refs.VERIFIED, oid, trusted)
+        known = self._known
+        if oid != known.commit:
+            known = self._known = Tip.at(self.objects, oid) if oid else Tip()
+        return known
+
+    def state(self, tip: Tip | None = None) -> State:
+        return State(Tree(self.objects, (tip or self.tip()).tree))
+
+    def write(self, work: Callable[[Transaction], T], starting: bool = False) -> T:
+        """Run `work`, and publish what it commits. After a lost race it is run again."""
+        if self.transaction:
+            return work(self.transaction)
+        if not starting and not os.path.isdir(self.local):
+            self.tip()  # leave nothing behind in a repository that has no ledger
+        with self.locked():
+            for _ in range(_ATTEMPTS):
+                with self.begin(self.find_tip() if starting else self.tip()) as transaction:
+                    result = work(transaction)
+                    if self.publish(transaction):
+                        break
+            else:
+                raise Busy("the ledger kept moving during this write", "try again")
+        upkeep.tidy(self, transaction)
+        return result
+
+    @contextlib.contextmanager
+    def batch(self) -> Iterator[None]:
+        """All writes inside become commits that are published together, or not at all."""
+        if self.transaction:
+            yield
+            return
+        self.tip()
+        with self.locked(), self.begin(self.tip()) as transaction:
+            yield
+            published = self.publish(transaction)
+        if published:
+            upkeep.tidy(self, transaction)
+            return
+        # The caller has seen the results, so the same events have to hold on the new tip.
+        events = list(transaction.events.values())
+        try:
+            self.write(lambda again: list(map(again.apply, events)))
+        except Overtaken as error:
+            raise Busy(
+                f"the batch was overtaken: {error}; nothing was written", "run it again"
+            ) from None
+
+    @contextlib.contextmanager
+    def locked(self, timeout: float | None = None) -> Iterator[None]:
+        """Hold the lock that queues this machine's writers. A thread may nest this."""
+        if getattr(self._thread, "locked", False):
+            yield
+            return
+        with contextlib.ExitStack() as stack:
+            with disk.explained(self.common):
+                patience = self._lock_timeout if timeout is None else timeout
+                stack.enter_context(lock.held(f"{self.local}/lock", patience))
+            self._thread.locked = True
+            stack.callback(setattr, self._thread, "locked", False)
+            yield
+
+    @contextlib.contextmanager
+    def begin(self, base: Tip, parent: bytes = b"") -> Iterator[Transaction]:
+        """Open a transaction. The caller holds the lock."""
+        self._thread.transaction = transaction = Transaction(self.objects, base, parent)
+        try:
+            yield transaction
+        finally:
+            self._thread.transaction = None
+            self.objects.pending.clear()
+
+    def publish(self, transaction: Transaction) -> bool:
+        """Sync the objects, then move the branch. False when it had moved meanwhile."""
+        if not transaction.events:
+            return True
+        tip = transaction.tip
+        with disk.explained(self.common), disk.Staging() as staging:
+            branch = refs.Move(self.common, self.ref, tip.commit, staging)
+            mark = refs.Move(self.common, refs.VERIFIED, tip.commit, staging)
+            self.save_objects(staging)
+            if not branch.finish(transaction.expected):
+                return False
+            # The write stands from here on. What follows is derived, and is made up for later.
+            with contextlib.suppress(OSError, EnsembleError):
+                mark.finish(None, sync=False)
+        self._known = tip
+        with contextlib.suppress(OSError, EnsembleError):
+            view.update(self.objects, self.ref, tip.commit, tip.tree)
+        doorbell.ring(self.local)
+        return True
+
+    def save_objects(self, staging: disk.Staging) -> None:
+        """Make the pending objects durable, along with whatever else is staged."""
+        if len(self.objects.pending) > upkeep.MOST_LOOSE:
+            from ensemble_git.store import packfile
+
+            packfile.write(self.objects)
+            staging.sync()
+            return
+        renames = self.objects.stage_loose(staging)
+        staging.sync()
+        for temporary, final in renames:
+            staging.rename(temporary, final)
+        disk.sync_directories({os.path.dirname(final) for _, final in renames})
+
+    def refresh_view(self, thorough: bool = False, timeout: float | None = None) -> str:
+        """The view's directory, rebuilt first if it is missing, stale or moved."""
+        self.tip()
+        if not self.transaction and (thorough or not glance.Glance(self.common).is_current()):
+            with self.locked(timeout), disk.explained(self.common):
+                tip = self.tip()
+                view.update(self.objects, self.ref, tip.commit, tip.tree, thorough)
+        return glance.directory(self.common)

@@ -1,0 +1,110 @@
+"""An event as a commit, and back. The body is quoted, so that no text can pass for a trailer."""
+
+import json
+from typing import NamedTuple
+
+from ensemble_git.errors import Damaged, InvalidInput
+from ensemble_git.rules import codec, layout, text, times
+from ensemble_git.rules import engine as engine  # registers every step
+from ensemble_git.rules.events import STEPS, Event, Step
+from ensemble_git.rules.state import too_new
+from ensemble_git.store.objects import Objects
+
+_FORMAT = "Ensemble-Format: "
+_HEADERS = ("Event", "Position", "Time", "Agent", "Action")
+
+
+class NotAnEvent(Damaged):
+    """A commit that was not made by a ledger operation."""
+
+
+class Commit(NamedTuple):
+    oid: bytes
+    tree: bytes
+    parents: tuple[bytes, ...]
+    message: bytes
+
+    def trailer(self, name: str) -> str:
+        """One trailer's text, without decoding the rest. Subjects and bodies cannot imitate one."""
+        start = self.message.rfind(b"\n%b: " % name.encode())
+        if start < 0:
+            return ""
+        return self.message[start + len(name) + 3 :].partition(b"\n")[0].decode(errors="replace")
+
+    def event(self) -> Event:
+        try:
+            return decode(self.message.decode())
+        except (InvalidInput, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise NotAnEvent(
+                f"commit {self.oid.hex()[:12]} is not a ledger event ({text.excerpt(str(error))})",
+                "run `ensemble doctor`",
+            ) from None
+
+
+def read(objects: Objects, oid: bytes) -> Commit:
+    head, _, message = objects.read(oid, keep=False).partition(b"\n\n")
+    lines = head.split(b"\n")
+    if not lines[0].startswith(b"tree ") or len(lines[0]) != 45:
+        raise NotAnEvent(f"{oid.hex()[:12]} is not a commit", "run `ensemble doctor`")
+    parents = [bytes.fromhex(line[7:].decode()) for line in lines if line.startswith(b"parent ")]
+    return Commit(oid, bytes.fromhex(lines[0][5:].decode()), tuple(parents), message)
+
+
+def build(event: Event, tree: bytes, parents: tuple[bytes, ...]) -> bytes:
+    who = f"{event.agent} <{event.agent}@ensemble.invalid> {int(times.epoch(event.time))} +0000"
+    lineage = "".join([f"parent {parent.hex()}\n" for parent in parents])
+    return f"tree {tree.hex()}\n{lineage}author {who}\ncommitter {who}\n\n{encode(event)}".encode()
+
+
+def encode(event: Event) -> str:
+    lines = [event.subject, ""]
+    if event.body:
+        # git drops white space at the end of a line when it shows a message, so escape it.
+        lines += [
+            f"> {_keep_end(line)}".rstrip(" ") for line in text.escape(event.body).split("\n")
+        ]
+        lines.append("")
+    lines += [f"{name}: {value}" for name, value in zip(_HEADERS, event, strict=False)]
+    lines += [_step_line(done, event.body) for done in event.steps]
+    lines.append(f"{_FORMAT}{layout.FORMAT} [skip ci]\n")
+    return "\n".join(lines)
+
+
+def decode(message: str) -> Event:
+    head, _, trailers = message.removesuffix("\n").rpartition("\n\n")
+    *lines, last = trailers.split("\n")
+    if not last.startswith(_FORMAT):
+        raise ValueError("it has no Ensemble-Format trailer")
+    version = int(last.removeprefix(_FORMAT).partition(" ")[0])
+    if version > layout.FORMAT:
+        raise too_new(version)
+    subject, _, quoted = head.partition("\n\n")
+    if not all(line.startswith(">") for line in quoted.split("\n") if quoted):
+        raise ValueError("its body is not quoted")
+    body = text.unescape("\n".join([line[2:] for line in quoted.split("\n")]))
+    pairs = [line.split(": ", 1) for line in lines]
+    if tuple(name for name, _ in pairs[: len(_HEADERS)]) != _HEADERS:
+        raise ValueError("its first trailers are wrong")
+    values: list[object] = [value for _, value in pairs[: len(_HEADERS)]]
+    values[1] = int(pairs[1][1])
+    event = codec.typed(Event, dict(zip(Event._fields, [*values, subject, body], strict=False)))
+    steps = [_step(name, value, body) for name, value in pairs[len(_HEADERS) :]]
+    return event._replace(steps=tuple(steps))
+
+
+def _keep_end(line: str) -> str:
+    return f"{line[:-1]}\\u{ord(line[-1]):04x}" if line.endswith((" ", "\t")) else line
+
+
+def _step_line(done: Step, body: str) -> str:
+    fields = codec.plain(done)
+    own = getattr(done, "body", body)
+    fields.pop("body", None)
+    return (
+        f"{type(done).__name__}: {codec.to_line(fields if own == body else fields | {'body': own})}"
+    )
+
+
+def _step(name: str, value: str, body: str) -> Step:
+    kind, fields = STEPS[name], json.loads(value)
+    return codec.typed(kind, {"body": body} | fields if hasattr(kind, "body") else fields)

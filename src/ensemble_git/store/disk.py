@@ -1,0 +1,118 @@
+"""Writes that survive a power cut."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from ensemble_git.errors import LedgerUnavailable, ReadOnly
+
+
+@contextlib.contextmanager
+def explained(common: str) -> Iterator[None]:
+    """Turn a failure of the disk into an error that names the directory."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+            raise ReadOnly(
+                f"the git directory {common} cannot be written ({error.strerror})",
+                "reading still works; inside an agent's sandbox, write with the ensemble MCP tools",
+            ) from error
+        raise LedgerUnavailable(
+            f"could not write in {common}: {error.strerror or error}",
+            "free some space or mend the disk, then run the command again",
+        ) from error
+
+
+def make_directory(path: str) -> None:
+    """Like `mkdir -p`, with the parent's mode, so that a repository shared by a group stays so."""
+    parent = os.path.dirname(path)
+    if not os.path.isdir(parent):
+        make_directory(parent)
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(path)
+        with contextlib.suppress(OSError):
+            os.chmod(path, os.stat(parent).st_mode)
+        sync_directories([parent])
+
+
+def create(path: str, flags: int, mode: int = 0o666) -> int:
+    """Open a file for writing. git removes empty directories at any moment, so make them again."""
+    for _ in range(10):
+        try:
+            return os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
+        except FileNotFoundError:
+            with contextlib.suppress(FileNotFoundError):
+                make_directory(os.path.dirname(path))
+    return os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+class Staging:
+    """Temporary files that are synced together. Whatever was not renamed is removed on exit."""
+
+    def __init__(self) -> None:
+        self._open: list[int] = []
+        self._paths: set[str] = set()
+
+    def __enter__(self) -> "Staging":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for descriptor in self._open:
+            os.close(descriptor)
+        for path in self._paths:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+    def add(self, directory: str, template: str, data: bytes, mode: int = 0o666) -> str:
+        path = f"{directory}/{template.format(os.urandom(6).hex())}"
+        self._open.append(create(path, os.O_EXCL, mode))
+        self._paths.add(path)
+        write_all(self._open[-1], data)
+        return path
+
+    def sync(self) -> None:
+        # Starting write-back on all of them first lets the disk work on them at once.
+        if sys.platform == "linux":
+            for descriptor in self._open:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        while self._open:
+            os.fsync(self._open[-1])
+            os.close(self._open.pop())
+
+    def rename(self, path: str, target: str) -> None:
+        os.rename(path, target)
+        self._paths.discard(path)
+
+
+def sync_directories(paths: Iterable[str]) -> None:
+    directories = list(paths)
+    for path in directories:
+        # One that is gone was emptied by `git gc`, which had synced its pack.
+        with contextlib.suppress(FileNotFoundError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+                # On macOS fsync stops at the drive's cache. One flush serves all before it.
+                if sys.platform == "darwin" and path == directories[-1]:
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            finally:
+                os.close(descriptor)
+
+
+def replace(path: str, text: str) -> None:
+    """Replace a small file, whole and durably."""
+    directory = os.path.dirname(path)
+    with Staging() as staging:
+        temporary = staging.add(directory, ".tmp-{}", os.fsencode(text) + b"\n")
+        staging.sync()
+        staging.rename(temporary, path)
+    sync_directories([directory])

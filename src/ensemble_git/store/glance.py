@@ -1,0 +1,105 @@
+"""Reading the view without git, for the hook that runs on every tool call.
+
+Imports next to nothing. Every answer is trusted only if the view was the tip's before and after.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from ensemble_git import gitfiles
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_BOOT_TOLERANCE = 10
+
+
+class _Decoding:
+    """What the C scanner asks of its caller. The `json` package costs 10 ms to import."""
+
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def loads(text: str) -> Any:
+    """`json.loads`, for a document with nothing before it but white space."""
+    from _json import make_scanner
+
+    try:
+        return make_scanner(_Decoding())(text.lstrip(), 0)[0]  # type: ignore[arg-type]
+    except (StopIteration, SystemError, ImportError):
+        raise ValueError("not JSON") from None
+
+
+def directory(common: str) -> str:
+    return f"{common}/ensemble/view"
+
+
+def marker_file(common: str) -> str:
+    return f"{common}/ensemble/view-state"
+
+
+def boot_time() -> int:
+    """The view is not synced, so after a restart it cannot be trusted."""
+    return int(time.time() - time.monotonic())
+
+
+def config_stamp(common: str) -> str:
+    """`ensemble.ref` and the remote are set there."""
+    status = os.stat(f"{common}/config")
+    return f"{status.st_ino}.{status.st_mtime_ns}"
+
+
+class Marker:
+    """What the view holds: seven lines. The first is `ok` unless an update is under way."""
+
+    __slots__ = ("config", "is_sound", "ref", "stamp", "text", "tree")
+
+    def __init__(self, common: str) -> None:
+        self.text = gitfiles.read(marker_file(common))
+        state, self.tree, boot, self.config, self.ref, self.stamp, *place = [
+            *self.text.split("\n"),
+            *[""] * 6,
+        ]
+        self.is_sound = (
+            state == "ok"
+            and place[0] == common
+            and boot.isdecimal()
+            and abs(int(boot) - boot_time()) < _BOOT_TOLERANCE
+            and os.path.exists(f"{directory(common)}/.git")
+        )
+
+
+class Glance:
+    def __init__(self, common: str) -> None:
+        self._common = common
+        self._root = directory(common) + "/"
+        self.marker = Marker(common)
+
+    def is_current(self) -> bool:
+        """Ask after reading: True means that all that was read is the tip's."""
+        marker, common = self.marker, self._common
+        return (
+            marker.is_sound
+            and marker.stamp == gitfiles.ref_stamp(common, marker.ref)
+            and marker.config == config_stamp(common)
+            and marker.text == gitfiles.read(marker_file(common))
+        )
+
+    def names(self, directory: str, containing: str = "") -> list[str]:
+        try:
+            found = os.listdir(self._root + directory)
+        except FileNotFoundError:
+            return []
+        return sorted(n if n.endswith(".json") else n + "/" for n in found if containing in n)
+
+    def record(self, path: str) -> dict[str, Any]:
+        """A file's fields, without those that have their default. Empty when it is absent."""
+        text = gitfiles.read(self._root + path)
+        fields: dict[str, Any] = loads(text) if text else {}
+        return fields

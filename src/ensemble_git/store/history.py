@@ -1,0 +1,57 @@
+"""Walking the log, newest first, by following parents: a sorted walk would read all of it first."""
+
+from collections.abc import Iterator
+
+from ensemble_git import gitfiles
+from ensemble_git.rules.founding import Repair
+from ensemble_git.store import commits
+from ensemble_git.store.commits import Commit, NotAnEvent
+from ensemble_git.store.objects import Objects
+
+
+def predecessor(commit: Commit) -> bytes:
+    """The commit whose tree this one's event was applied to; empty for the first."""
+    if b"\nRepair: " in commit.message:
+        try:
+            for repair in commit.event().steps_of(Repair):
+                return bytes.fromhex(repair.resume)
+        except NotAnEvent:
+            pass
+    return commit.parents[0] if commit.parents else b""
+
+
+def boundary(objects: Objects) -> set[bytes]:
+    """The commits at which a shallow clone's history stops. That is not damage."""
+    return set(map(bytes.fromhex, gitfiles.read(f"{objects.common}/shallow").split()))
+
+
+def lineage(objects: Objects, tip: bytes) -> Iterator[Commit]:
+    """The commits that made the tip's tree: first parents, less those that a repair skips."""
+    shallow = boundary(objects)
+    while tip:
+        commit = commits.read(objects, tip)
+        yield commit
+        tip = b"" if tip in shallow else predecessor(commit)
+        if shallow and tip and tip != commit.parents[0] and not objects.has(tip):
+            return
+
+
+def everything(objects: Objects, tip: bytes) -> Iterator[Commit]:
+    """`lineage`, and after each merge the events of the ledger that it joined."""
+    return _both_sides(objects, tip, set(), set())
+
+
+def _both_sides(
+    objects: Objects, tip: bytes, stop: set[bytes], seen: set[bytes]
+) -> Iterator[Commit]:
+    for commit in lineage(objects, tip):
+        if commit.oid in stop:
+            return
+        if commit.oid in seen:
+            continue
+        if seen or len(commit.parents) > 1:
+            seen.add(commit.oid)
+        yield commit
+        if len(commit.parents) > 1 and commit.oid not in boundary(objects):
+            shared = objects.merge_bases(*commit.parents[:2])
+            yield from _both_sides(objects, commit.parents[1], stop | shared, seen)

@@ -1,0 +1,105 @@
+"""Git objects: read through libgit2, and kept in memory until a transaction publishes them.
+
+We write loose objects ourselves, to sync them all together: libgit2 syncs one at a time.
+"""
+
+import zlib
+from hashlib import sha1
+from typing import NamedTuple
+
+import pygit2
+
+from ensemble_git import git
+from ensemble_git.errors import Damaged
+from ensemble_git.store import disk
+
+COMMIT, TREE, BLOB = b"commit", b"tree", b"blob"
+_CACHE_SIZE = 30_000
+
+
+class Pending(NamedTuple):
+    kind: bytes
+    data: bytes
+    base: bytes = b""  # the object that this one replaces, for a delta
+
+
+class Missing(Damaged):
+    """An object is not in the repository."""
+
+
+def object_id(kind: bytes, data: bytes) -> bytes:
+    return sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False).digest()
+
+
+class Objects:
+    def __init__(self, common: str) -> None:
+        self.common = common
+        self.directory = f"{common}/objects"
+        self.pending: dict[bytes, Pending] = {}
+        self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
+        self._cache: dict[bytes, bytes] = {}
+        self._database = pygit2.Odb(self.directory)
+
+    def read(self, oid: bytes, keep: bool = True) -> bytes:
+        data = self._cache.get(oid)
+        if data is None:
+            waiting = self.pending.get(oid)
+            data = waiting.data if waiting else self._load(oid)
+            if keep:
+                self.remember(oid, data)
+        return data
+
+    def has(self, oid: bytes) -> bool:
+        return oid in self.pending or self._database.exists(pygit2.Oid(raw=oid))
+
+    def merge_bases(self, first: bytes, second: bytes) -> set[bytes]:
+        found = git.run(self.common, "merge-base", "--all", first.hex(), second.hex(), check=False)
+        return set(map(bytes.fromhex, found.text.split()))
+
+    def remember(self, oid: bytes, data: bytes) -> None:
+        if len(self._cache) > _CACHE_SIZE:
+            self._cache.clear()
+            self.listings.clear()
+        self._cache[oid] = data
+
+    def forget(self, oid: bytes) -> None:
+        """Free the memory of an object that has been replaced."""
+        self._cache.pop(oid, None)
+        self.listings.pop(oid, None)
+
+    def add(self, kind: bytes, data: bytes, base: bytes = b"", save: bool = True) -> bytes:
+        oid = object_id(kind, data)
+        if save:
+            self.pending.setdefault(oid, Pending(kind, data, base))
+        self.remember(oid, data)
+        return oid
+
+    def stage_loose(self, staging: disk.Staging) -> list[tuple[str, str]]:
+        """Write the pending objects under temporary names. Returns those, with the final ones."""
+        renames = []
+        for oid, (kind, data, _) in self.pending.items():
+            name = oid.hex()
+            folder = f"{self.directory}/{name[:2]}"
+            # A loose object takes a whole block anyway, and is packed soon.
+            packed = zlib.compress(b"%b %d\0%b" % (kind, len(data), data), int(len(data) > 4000))
+            renames.append(
+                (staging.add(folder, "tmp_obj_{}", packed, 0o444), f"{folder}/{name[2:]}")
+            )
+        return renames
+
+    def _load(self, oid: bytes) -> bytes:
+        try:
+            return self._database.read(pygit2.Oid(raw=oid))[1]
+        except (KeyError, OSError, pygit2.GitError):
+            # `git gc` may have moved it just now, or a partial clone has yet to fetch it.
+            self._database = pygit2.Odb(self.directory)
+        answer = git.run(
+            self.common, "cat-file", "--batch", stdin=oid.hex().encode(), check=False, timeout=60
+        )
+        header, _, rest = answer.output.partition(b"\n")
+        if answer.code or header.endswith(b"missing"):
+            raise Missing(
+                f"the ledger's object {oid.hex()} is missing or unreadable",
+                "run `git fsck`, and fetch the ledger again from a clone that has it",
+            )
+        return rest[:-1]

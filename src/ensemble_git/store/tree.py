@@ -1,0 +1,146 @@
+"""A git tree that is read on demand and edited in memory.
+
+Only plain files and directories with harmless names can be read, whoever made the tree.
+"""
+
+import re
+from collections.abc import Iterator
+
+from ensemble_git.errors import Damaged
+from ensemble_git.store.objects import BLOB, TREE, Objects, object_id
+
+EMPTY = b""
+# Each entry as git stores it, by name. A directory's name ends in "/", which is also git's order.
+Entries = dict[str, bytes]
+_ENTRY = re.compile(rb"((?:100644|(4)0000) ([\w+@%=-][\w.+@%=-]{0,254})\0.{20})", re.DOTALL)
+
+
+def entries(objects: Objects, oid: bytes) -> Entries:
+    found = objects.listings.get(oid)
+    if found is None:
+        raw = objects.read(oid) if oid else b""
+        found = {
+            name.decode() + ("/" if is_directory else ""): entry
+            for entry, is_directory, name in _ENTRY.findall(raw)
+        }
+        if sum(map(len, found.values())) != len(raw):
+            raise Damaged(
+                f"the tree {oid.hex()} holds a link, a program or an odd name",
+                "run `ensemble doctor`",
+            )
+        objects.listings[oid] = found
+    return found
+
+
+def differences(
+    objects: Objects, old: bytes, new: bytes, directory: str = ""
+) -> Iterator[tuple[str, bytes, bytes]]:
+    """Each path that differs, with its old and new object (EMPTY for none).
+
+    A directory comes after its contents.
+    """
+    if directory.count("/") > 8:
+        raise Damaged(
+            f"the ledger's tree is nested too deeply: {directory}", "run `ensemble doctor`"
+        )
+    before, after = entries(objects, old), entries(objects, new)
+    changed = {name for name, _ in before.items() ^ after.items()}
+    # Removals first: a file may take the name of a directory.
+    for name in sorted(changed, key=after.__contains__):
+        left, right = before.get(name, EMPTY)[-20:], after.get(name, EMPTY)[-20:]
+        if name.endswith("/"):
+            yield from differences(objects, left, right, directory + name)
+        yield directory + name, left, right
+
+
+class Tree:
+    def __init__(self, objects: Objects, root: bytes) -> None:
+        self._objects = objects
+        self._root = root
+        self._edited: dict[str, Entries] = {}
+        self._written: dict[str, bytes] = {}
+        self._removed: set[bytes] = set()
+
+    def read(self, path: str) -> bytes | None:
+        if path in self._written:
+            return self._written[path]
+        directory, name = _split(path)
+        entry = self._entries(directory).get(name)
+        return self._objects.read(entry[-20:]) if entry else None
+
+    def write(self, path: str, data: bytes) -> None:
+        directory, name = _split(path)
+        entry = b"100644 %b\0%b" % (name.encode(), object_id(BLOB, data))
+        if self._entries(directory).get(name) != entry:
+            self._edit(directory)[name] = entry
+            self._written[path] = data
+
+    def remove(self, path: str) -> None:
+        directory, name = _split(path)
+        if name not in self._entries(directory):
+            return
+        entry = self._edit(directory).pop(name)
+        if self._written.pop(path, None) is None:
+            self._removed.add(entry[-20:])
+        if directory and not self._edited[directory]:
+            del self._edited[directory]
+            self.remove(directory)
+
+    def names(self, directory: str, containing: str = "") -> list[str]:
+        return sorted([name for name in self._entries(directory) if containing in name])
+
+    def search(self, directory: str, containing: str = "") -> list[str]:
+        needle, edited, read = containing.encode(), self._edited, self._objects.read
+        found: list[str] = []
+        for name, entry in self._entries(directory).items():
+            folder = directory + name
+            # Most folders are ruled out by their raw bytes, without being parsed.
+            if folder in edited or needle in read(entry[-20:]):
+                found += [folder + item for item in self._entries(folder) if containing in item]
+        return sorted(found)
+
+    def seal(self, save: bool = True) -> bytes:
+        """Return the root. With `save`, the new objects join those pending."""
+        objects = self._objects
+        for path, data in self._written.items():
+            directory, name = _split(path)
+            # A file that only changed its name is on disk already.
+            if self._edited[directory][name][-20:] not in self._removed:
+                objects.add(BLOB, data, save=save)
+        for path in sorted(self._edited, key=len, reverse=True):
+            listing = self._edited[path]
+            directory, name = _split(path)
+            old = self._edited[directory][name][-20:] if path else self._root
+            objects.forget(old)
+            raw = b"".join([listing[key] for key in sorted(listing)])
+            oid = objects.add(TREE, raw, old, save)
+            objects.listings[oid] = listing
+            if path:
+                self._edited[directory][name] = b"40000 %b\0%b" % (name[:-1].encode(), oid)
+            else:
+                self._root = oid
+        self._edited, self._written, self._removed = {}, {}, set()
+        return self._root
+
+    def _entries(self, path: str) -> Entries:
+        listing = self._edited.get(path)
+        if listing is not None:
+            return listing
+        if not path:
+            return entries(self._objects, self._root)
+        directory, name = _split(path)
+        return entries(self._objects, self._entries(directory).get(name, EMPTY)[-20:])
+
+    def _edit(self, path: str) -> Entries:
+        if path not in self._edited:
+            listing = dict(self._entries(path))
+            if path:
+                directory, name = _split(path)
+                self._edit(directory).setdefault(name, EMPTY)
+            self._edited[path] = listing
+        return self._edited[path]
+
+
+def _split(path: str) -> tuple[str, str]:
+    cut = path.rfind("/", 0, -1) + 1
+    return path[:cut], path[cut:]

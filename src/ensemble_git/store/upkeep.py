@@ -1,0 +1,49 @@
+"""Now and then a write packs and indexes: outside the lock, and never a reason for it to fail."""
+
+import contextlib
+from typing import TYPE_CHECKING
+
+from ensemble_git import gitfiles
+from ensemble_git.errors import EnsembleError
+from ensemble_git.store import disk, lock
+from ensemble_git.store.transaction import Tip, Transaction
+
+if TYPE_CHECKING:
+    from ensemble_git.store.branch import Store
+
+INTERVAL = 128  # events, which is about a thousand loose objects
+MOST_LOOSE = 100  # a transaction with more objects is written as a pack
+
+
+def tidy(store: "Store", transaction: Transaction) -> None:
+    if transaction.events:
+        with contextlib.suppress(OSError, EnsembleError, ValueError):
+            _tidy(store, transaction)
+
+
+def _tidy(store: "Store", transaction: Transaction) -> None:
+    tip, base, path = transaction.tip, transaction.base, f"{store.local}/packed"
+    mark = gitfiles.read(path)
+    if not mark.partition(" ")[0].isdecimal():
+        disk.replace(path, mark := _mark(base if base.commit else tip))
+    position, _, commit = mark.partition(" ")
+    if abs(tip.position - int(position)) < INTERVAL:
+        return
+    from ensemble_git.store import packing
+
+    with lock.held(f"{store.local}/packing-lock", 0):
+        if gitfiles.read(path) != mark:
+            return
+        made_a_pack = len(transaction.events) > MOST_LOOSE
+        packing.pack_loose(
+            store.common, bytes.fromhex(commit), (base if made_a_pack else tip).commit
+        )
+        disk.replace(path, _mark(tip))
+        packing.merge_packs(store.common)
+        for oid, event in transaction.events.items():
+            store.index.learn(oid, event)
+        store.index.catch_up(tip.commit)
+
+
+def _mark(tip: Tip) -> str:
+    return f"{tip.position} {tip.commit.hex()}"

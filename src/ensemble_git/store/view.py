@@ -1,0 +1,140 @@
+"""The view: a detached, locked, read-only checkout of the tip, for `ls` and `grep`.
+
+It is registered with git by hand: `git worktree add` would run the project's hooks and filters.
+"""
+
+import contextlib
+import os
+import shutil
+
+from ensemble_git import git, gitfiles
+from ensemble_git.project.discovery import VIEW_NAME
+from ensemble_git.store import disk, glance, tree
+from ensemble_git.store.objects import BLOB, Objects, object_id
+
+_LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
+
+
+def update(objects: Objects, ref: str, commit: bytes, root: bytes, thorough: bool = False) -> None:
+    """Bring the view to `commit`, which `ref` names. The caller holds the ledger's lock."""
+    common = objects.common
+    marker, top = glance.Marker(common), glance.directory(common)
+    descriptor = disk.create(glance.marker_file(common), 0)
+    try:
+        os.pwrite(descriptor, b"..", 0)
+        old = bytes.fromhex(marker.tree) if marker.is_sound and not thorough else b""
+        if old and objects.has(old) and os.path.isdir(_registry(common)):
+            for path, before, after in tree.differences(objects, old, root):
+                _change(objects, f"{top}/{path}", before, after)
+        else:
+            _register(common, commit)
+            _reconcile(objects, top, root)
+        _set_head(common, commit)
+        stamps = (glance.config_stamp(common), ref, gitfiles.ref_stamp(common, ref), common)
+        text = os.fsencode("\n".join(("..", root.hex(), str(glance.boot_time()), *stamps, "")))
+        os.pwrite(descriptor, text, 0)
+        os.pwrite(descriptor, b"ok", 0)
+    finally:
+        os.close(descriptor)
+
+
+def differing(objects: Objects, root: bytes) -> list[str]:
+    """The paths at which the view's files are not those of the tree."""
+    wanted, found = _wanted(objects, root), _found(glance.directory(objects.common))
+    return sorted(
+        path for path in wanted.keys() | found.keys() if wanted.get(path) != found.get(path)
+    )
+
+
+def is_registered(common: str) -> bool:
+    link = gitfiles.read(f"{_registry(common)}/gitdir")
+    return link == f"{glance.directory(common)}/.git" and os.path.exists(link)
+
+
+def write_index(common: str, commit: bytes) -> None:
+    """Writes leave git's index of the view alone, since its cost grows with the tree."""
+    git.run(
+        glance.directory(common), "read-tree", "--no-sparse-checkout", commit.hex(), check=False
+    )
+
+
+def _registry(common: str) -> str:
+    return f"{common}/worktrees/{VIEW_NAME}"
+
+
+def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
+    if path.endswith("/"):
+        if not after:
+            shutil.rmtree(path, ignore_errors=True)
+        return
+    if before:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+    if after:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        try:
+            descriptor = os.open(path, flags, 0o444)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(path))
+            descriptor = os.open(path, flags, 0o444)
+        try:
+            disk.write_all(descriptor, objects.read(after))
+        finally:
+            os.close(descriptor)
+
+
+def _reconcile(objects: Objects, top: str, root: bytes) -> None:
+    wanted, found = _wanted(objects, root), _found(top)
+    for path in sorted(found.keys() - wanted.keys(), reverse=True):
+        _change(objects, f"{top}/{path}", b"unwanted", b"")
+    for path, oid in wanted.items():
+        if found.get(path) != oid:
+            _change(objects, f"{top}/{path}", found.get(path, b""), oid)
+
+
+def _wanted(objects: Objects, root: bytes) -> dict[str, bytes]:
+    listed = tree.differences(objects, tree.EMPTY, root)
+    return {path: b"directory" if path.endswith("/") else oid for path, _, oid in listed}
+
+
+def _found(top: str, directory: str = "") -> dict[str, bytes]:
+    found: dict[str, bytes] = {}
+    for entry in os.scandir(f"{top}/{directory}") if os.path.isdir(top) else ():
+        path = directory + entry.name
+        if entry.is_dir(follow_symlinks=False):
+            found |= {path + "/": b"directory"} | _found(top, path + "/")
+        elif not entry.is_file(follow_symlinks=False):
+            found[path] = b"special"
+        elif path != ".git":
+            with open(entry.path, "rb") as file:
+                found[path] = object_id(BLOB, file.read())
+    return found
+
+
+def _register(common: str, commit: bytes) -> None:
+    top, registry = glance.directory(common), _registry(common)
+    if is_registered(common):
+        return
+    disk.make_directory(top)
+    disk.replace(f"{top}/.git", f"gitdir: ../../worktrees/{VIEW_NAME}")
+    # git ignores the entry until `gitdir` is there, and does not prune it once it is locked.
+    disk.replace(f"{registry}/locked", _LOCK_REASON)
+    disk.replace(f"{registry}/commondir", "../..")
+    if gitfiles.uses_reftable(common):
+        disk.make_directory(f"{registry}/reftable")
+        disk.replace(f"{registry}/HEAD", "ref: refs/heads/.invalid")
+    else:
+        disk.replace(f"{registry}/HEAD", commit.hex())
+    disk.replace(f"{registry}/gitdir", f"{top}/.git")
+
+
+def _set_head(common: str, commit: bytes) -> None:
+    if gitfiles.uses_reftable(common):
+        git.run(glance.directory(common), "update-ref", "--no-deref", "HEAD", commit.hex())
+        return
+    # In place: a new file could be empty after a power cut, which would stop `git gc`.
+    descriptor = disk.create(f"{_registry(common)}/HEAD", 0)
+    try:
+        os.ftruncate(descriptor, os.write(descriptor, commit.hex().encode() + b"\n"))
+    finally:
+        os.close(descriptor)
