@@ -1,0 +1,1 @@
+"""The command line: a thin layer over `Ledger`, with a module for each topic."""

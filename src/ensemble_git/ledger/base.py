@@ -1,0 +1,239 @@
+"""Opening a ledger, knowing who acts, and turning an operation into a commit."""
+
+import contextlib
+import copy
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from ensemble_git import git
+from ensemble_git.errors import NoLedger, UsageError
+from ensemble_git.ledger.findings import Finding
+from ensemble_git.ledger.lookups import History
+from ensemble_git.project import changes, discovery, identity, paths
+from ensemble_git.project.discovery import Worktree
+from ensemble_git.project.identity import Identity
+from ensemble_git.rules import engine, times, values
+from ensemble_git.rules.claims import Target
+from ensemble_git.rules.events import Event
+from ensemble_git.rules.state import State
+from ensemble_git.rules.turn import Actor, Turn
+from ensemble_git.store import disk
+from ensemble_git.store.branch import Store
+from ensemble_git.store.transaction import Tip, Transaction
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+
+
+class Page(NamedTuple, Generic[T]):
+    """Rows, and how many more were left out. None means some, but they were not counted."""
+
+    rows: list[T]
+    omitted: int | None = 0
+
+
+def _log(warning: str) -> None:
+    import logging
+
+    logging.getLogger("ensemble_git").warning(warning)
+
+
+class Base:
+    def __init__(
+        self,
+        here: Worktree,
+        directory: str,
+        agent: str,
+        env: Mapping[str, str],
+        clock: Callable[[], float],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.here = here
+        self.directory = directory
+        self.store = Store(here.common)
+        self.env = env
+        self.clock = clock
+        self.warn = warn
+        self._named = agent
+        self._pinned: Tip | None = None
+
+    @classmethod
+    def open(
+        cls,
+        path: StrPath | None = None,
+        *,
+        agent: str | None = None,
+        env: Mapping[str, str] = os.environ,
+        clock: Callable[[], float] = time.time,
+        warn: Callable[[str], None] = _log,
+    ) -> Self:
+        """The ledger of the repository that holds `path`, by default the current directory.
+
+        Relative paths are read from `path`. Without `agent`, the name comes from `env` or the
+        worktree. `warn` gets remarks that do not stop an operation.
+        """
+        start = None if path is None else os.path.abspath(path)
+        try:
+            here = discovery.discover(start) if os.path.exists(start or ".") else None
+        except FileNotFoundError:
+            here = None
+        if here is None:
+            raise NoLedger(
+                f"{start or 'the current directory'} is not in a git repository",
+                "change to one, or run `git init`; after moving one, run `git worktree repair`",
+            )
+        if os.stat(here.common).st_uid != os.geteuid():
+            # Another user's repository: git's `safe.directory` decides.
+            git.run(here.top or os.path.dirname(here.common), "rev-parse", "--git-dir")
+        if agent is not None:
+            values.check_name(agent)
+        directory = os.path.realpath(start or ".")
+        directory = directory if discovery.locate(here, directory) else here.directory
+        return cls(here, directory, agent or "", env, clock, warn)
+
+    def acting_as(self, agent: str) -> Self:
+        """The same ledger under another name. It shares this one's open batch."""
+        values.check_name(agent)
+        other = copy.copy(self)
+        other._named = agent
+        return other
+
+    def snapshot(self) -> Self:
+        """A read-only ledger that stays at the present tip, so that several queries agree."""
+        fixed = copy.copy(self)
+        fixed._pinned = self.tip()
+        return fixed
+
+    @contextlib.contextmanager
+    def batch(self) -> Iterator[Self]:
+        """Make a commit for each operation inside, and move the branch once, at the end.
+
+        Nothing is durable before then, and nothing is written if the block raises. Other writers
+        wait meanwhile, so keep it short.
+        """
+        with self.store.batch():
+            yield self
+
+    @property
+    def root(self) -> str:
+        """The top of this worktree, or the directory of a bare repository."""
+        return self.here.directory
+
+    def now(self) -> str:
+        return times.stamp(self.clock())
+
+    def tip(self) -> Tip:
+        return self._pinned or self.store.tip()
+
+    def state(self) -> State:
+        """The live state at the tip. It does not change when the ledger moves."""
+        return self.store.state(self.tip())
+
+    def whoami(self) -> Identity:
+        """The name that this ledger acts under, and where it came from."""
+        return self._identify(self.store.state(self._pinned or self._tip_or_none()))
+
+    def path(self) -> str:
+        """The view: a read-only checkout of the tip."""
+        from ensemble_git.store import view
+
+        directory = self.store.refresh_view(thorough=os.access(self.here.common, os.W_OK))
+        view.write_index(self.here.common, self.tip().commit)
+        return directory
+
+    def tick(self) -> None:
+        """Record what time alone has brought about: lapses, extensions and overdue requests."""
+        self._write(lambda turn: None)
+
+    def target(self, path: StrPath) -> Target:
+        """A path in the ledger's spelling."""
+        return paths.target(self.here, self.directory, os.fspath(path))
+
+    def _findings(self, fix: bool) -> list[Finding]:
+        """What a part of the ledger adds to `doctor`. Each part extends its `super()`'s list."""
+        return []
+
+    def _tip_or_none(self) -> Tip:
+        return self.store.tip() if self.store.transaction else self.store.find_tip()
+
+    def _history(self, tip: Tip | None = None) -> History:
+        return History(self.store, tip or self.tip(), self.here)
+
+    def _identify(self, state: State) -> Identity:
+        def record(name: str) -> dict[str, str]:
+            values.check_name(name)
+            agent = state.agents.get(name)
+            return agent._asdict() if agent else {}
+
+        return identity.resolve(self.here, self._named, self.env, record)
+
+    def _write(
+        self, operation: Callable[[Turn], T], *, starting: bool = False, who: Identity | None = None
+    ) -> T:
+        """Decide `operation` on the newest tip, and publish its event if it makes one."""
+        if self._pinned:
+            raise UsageError("a snapshot cannot be written to", "write through the ledger itself")
+        event_id = new_event_id()
+
+        def work(transaction: Transaction) -> tuple[T, Turn, Identity]:
+            with disk.explained(self.here.gitdir):
+                identity.make_tokens(self.here, disk.replace)
+            turn, acting = self._turn(transaction, event_id, who)
+            event, result = engine.decide(turn, operation)
+            if event:
+                transaction.commit(turn.state, event)
+            return result, turn, acting
+
+        result, turn, acting = self.store.write(work, starting)
+        if acting.seat and (turn.event.subject or who):
+            with contextlib.suppress(OSError):
+                identity.remember(self.here, acting, disk.replace)
+        for warning in turn.warnings:
+            self.warn(warning)
+        return result
+
+    def _rehearse(self, operation: Callable[[Turn], T]) -> T:
+        """Decide `operation` as `_write` would, and record nothing."""
+        turn, _ = self._turn(Transaction(self.store.objects, self.tip()), new_event_id())
+        return engine.decide(turn, operation)[1]
+
+    def _write_each(self, items: list[str], operation: Callable[[Turn, str], T]) -> list[T]:
+        """One event for each item, all or none, with one move of the branch."""
+
+        def work(_: Transaction) -> list[T]:
+            return [self._write(partial(_flipped, operation, item)) for item in items]
+
+        return self.store.write(work)
+
+    def _turn(
+        self, transaction: Transaction, event_id: str, who: Identity | None = None
+    ) -> tuple[Turn, Identity]:
+        here, state = self.here, transaction.draft()
+        who = who or self._identify(state)
+        token, worktree = identity.token(here, who.seat), identity.worktree_token(here)
+        actor = Actor(who.name, who.role, token, worktree, *changes.head(here))
+        draft = Event(event_id, transaction.tip.position + 1, self.now(), who.name, "tick")
+        return Turn(state, draft, actor, self._history(transaction.tip)), who
+
+
+def _flipped(operation: Callable[[Turn, str], T], item: str, turn: Turn) -> T:
+    return operation(turn, item)
+
+
+def new_event_id() -> str:
+    return f"evt_{os.urandom(8).hex()}"
+
+
+def latest(newest_first: Iterator[T], limit: int) -> Page[T]:
+    """`last`, of rows that would be costly to count."""
+    found = list(islice(newest_first, limit + 1 if limit > 0 else None))
+    return Page(found[:limit][::-1], None) if 0 < limit < len(found) else Page(found[::-1])
+
+
+def last(rows: list[T], limit: int) -> Page[T]:
+    """The last `limit` rows; 0 means all."""
+    return Page(rows[-limit:], max(0, len(rows) - limit)) if limit > 0 else Page(rows)

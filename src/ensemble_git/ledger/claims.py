@@ -1,0 +1,125 @@
+"""Claims: taking, keeping, giving up and explaining them."""
+
+from typing import NamedTuple
+
+from ensemble_git.errors import UsageError
+from ensemble_git.ledger.base import Base, Page, StrPath, latest
+from ensemble_git.project import identity
+from ensemble_git.rules import claims, guard, holding, layout, leases, patterns, queues, values
+from ensemble_git.rules.claims import Claimed, Released, Target
+from ensemble_git.rules.events import Event
+from ensemble_git.rules.records import EXCLUSIVE, SHARED, Claim, Waiter
+
+
+class Story(NamedTuple):
+    """Who holds a path, who waits for it, and the events about it, oldest first."""
+
+    path: str
+    held: list[Claim]
+    waiting: list[Waiter]
+    events: Page[Event]
+
+
+class Claims(Base):
+    def claim(
+        self,
+        *paths: StrPath,
+        reason: str = "",
+        shared: bool = False,
+        ttl: str = "",
+        force: bool = False,
+        queue: bool = False,
+        allow_secret: bool = False,
+    ) -> Claimed:
+        """Take all of `paths` or none. When they are held: raise Conflict, or join the `queue`."""
+        if force and queue:
+            raise UsageError("a claim cannot both force and queue", "choose one of them")
+        targets = self._targets(paths)
+        claimed = self._write(
+            lambda turn: claims.claim(
+                turn,
+                targets,
+                reason=reason,
+                mode=SHARED if shared else EXCLUSIVE,
+                ttl=ttl,
+                force=force,
+                queue=queue,
+                allow_secret=allow_secret,
+            )
+        )
+        self._after_claim(claimed)
+        return claimed
+
+    def release(self, *paths: StrPath, force: bool = False) -> Released:
+        """Give up the claims on exactly these paths, and any place in the queue for them."""
+        spelled = [target.path for target in self._targets(paths)]
+        return self._write(lambda turn: claims.release(turn, spelled, force))
+
+    def release_all(self) -> Released:
+        return self._write(lambda turn: claims.release(turn, None))
+
+    def renew(self, *paths: StrPath, ttl: str = "") -> list[Claim]:
+        """Start a full term for these claims, or for all of one's own."""
+        spelled = [target.path for target in self._targets(paths)]
+        return self._write(lambda turn: leases.renew(turn, spelled, ttl))
+
+    def transfer(self, *paths: StrPath, to: str) -> Claimed:
+        spelled = [target.path for target in self._targets(paths)]
+        return self._write(lambda turn: claims.transfer(turn, spelled, to))
+
+    def claims(self, *, holder: str = "", limit: int = 0, touches: bool = False) -> Page[Claim]:
+        """Live claims, by path. `touches` adds the files that agents have only edited."""
+        state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
+        files = state.files.search(layout.CLAIMS, f"@{layout.owner(holder)}@" if holder else "")
+        files = [path for path in files if touches or not path.endswith(layout.TOUCH_SUFFIX)]
+        if "" < state.due.claims <= now:
+            files = [p for p in files if not state.has_lapsed(state.load(Claim, p), now, clone)]
+        files.sort(key=lambda path: path.rpartition("/")[2])
+        found = [state.load(Claim, path) for path in files[: limit or None]]
+        return Page(sorted(found, key=lambda claim: claim.path.lower()), len(files) - len(found))
+
+    def queue(self) -> list[Waiter]:
+        """Who waits for what, first come first."""
+        return self.state().queue.all()
+
+    def why(self, path: StrPath, *, limit: int = 20) -> Story:
+        state, probe = self.state(), self._probe(self.target(path))
+        held = guard.overlapping(state, probe, self.now(), identity.clone_token(self.here))
+        waiting = [w for w in state.queue.all() if any(map(probe.overlap, w.claims))]
+        events = (e for e in self._history().events(path_keys(probe.path)) if concerns(e, probe))
+        changes = (
+            e
+            for e in events
+            if any(isinstance(step, holding.Hold | holding.Drop) for step in e.steps)
+        )
+        return Story(probe.path, [hit.claim for hit in held], waiting, latest(changes, limit))
+
+    def _after_claim(self, claimed: Claimed) -> None:
+        """Remarks on a claim that has been granted."""
+
+    def _targets(self, paths: tuple[StrPath, ...]) -> list[Target]:
+        claims.check_count(len(paths))
+        return [self.target(path) for path in paths]
+
+    def _probe(self, target: Target) -> Claim:
+        """A claim that nobody holds, to ask what it would overlap."""
+        values.check_pattern(target.path)
+        one_file = target.files_only and not patterns.is_glob(target.path)
+        exempt = one_file and self.state().settings.is_unguarded(target.path)
+        return Claim("", target.path, "", self.now(), files_only=target.files_only, exempt=exempt)
+
+
+def path_keys(path: str) -> list[str]:
+    """The index keys of all claims that can overlap `path`."""
+    anchor = patterns.anchor(path)
+    below = f"path:{anchor}/*" if anchor else "path:*"
+    return [*(f"path:{above}/" for above in patterns.anchors_above(anchor)), below]
+
+
+def concerns(event: Event, probe: Claim) -> bool:
+    """Whether the event is about a claim that overlaps `probe`."""
+    found = [hold.claim for hold in event.steps_of(holding.Hold)]
+    found += [claim for entry in event.steps_of(queues.Enqueue) for claim in entry.waiter.claims]
+    named = [s.path for s in event.steps if isinstance(s, holding.Drop | leases.Extend)]
+    found += [probe._replace(path=p, files_only=patterns.looks_like_file(p)) for p in named]
+    return any(map(probe.overlap, found))

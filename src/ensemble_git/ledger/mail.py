@@ -1,0 +1,130 @@
+"""Sending and reading mail."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ensemble_git.errors import ReadOnly
+from ensemble_git.ledger.base import Page, StrPath, latest
+from ensemble_git.ledger.claims import Claims
+from ensemble_git.rules import layout, messages, sending, text
+from ensemble_git.rules.delivery import Send
+from ensemble_git.rules.records import Message
+from ensemble_git.rules.sending import Sent
+
+
+class Inbox(NamedTuple):
+    agent: str
+    messages: list[Message]
+    omitted: int = 0
+    open_requests: int = 0
+    deferred: int = 0
+
+
+class Mail(Claims):
+    def send(
+        self,
+        to: str | Sequence[str],
+        body: str,
+        *,
+        type: str = "handoff",
+        reply_to: str = "",
+        about: str = "",
+        after: str = "",
+        ack_within: str = "",
+        due: str = "",
+        claims: Sequence[StrPath] = (),
+        key: str = "",
+        allow_secret: bool = False,
+    ) -> Sent:
+        """Send to names, `@all`, `@leads`, `@humans` or the pool `@any`.
+
+        Sending again with the same `key` gives the first message, and sends nothing.
+        """
+        targets = tuple(self._targets(tuple(claims)))
+        draft = sending.Draft(
+            names(to), body, type, reply_to, about, after, ack_within, due, targets
+        )
+        return self._write(lambda turn: sending.send(turn, draft, key, allow_secret))
+
+    def inbox(self, *, unread_only: bool = False, limit: int = 50) -> Inbox:
+        """Retained mail, oldest first. Marks nothing: see `reading`.
+
+        With a limit, the bodies are also kept to about 64 KiB, and unread mail is chosen first.
+        """
+        state, now = self.state(), self.clock()
+        me = self._identify(state).name
+        unread, read, retained = list[str](), list[str](), state.mail.paths(me)
+        for path in retained:
+            mark = layout.mail_state(path)
+            if layout.is_unread(mark, now):
+                unread.append(path)
+            elif mark == layout.READ:
+                read.append(path)
+        halts = [path for path in unread if "@halt@" in path]
+        candidates = list(dict.fromkeys(halts + unread + ([] if unread_only else read)))
+        chosen, size = dict[str, Message](), 0
+        for path in candidates[: limit or None]:
+            chosen[path] = state.mail.message(path)
+            size += len(chosen[path].body)
+            if limit and size >= text.BODY_LIMIT:
+                break
+        return Inbox(
+            me,
+            [chosen[path] for path in sorted(chosen)],
+            len(candidates) - len(chosen),
+            len(state.requests.paths_to(me)) - len(state.requests.held_for(me)),
+            len(retained) - len(unread) - len(read),
+        )
+
+    def mark(self, shown: Sequence[Message], *, clear: bool = True) -> None:
+        """Mark exactly these messages as read, and with `clear` take them out of the inbox."""
+        if shown:
+            ids = [message.id for message in shown]
+            self._write(lambda turn: messages.mark(turn, ids, clear))
+
+    def mark_answers(self, settled: Sequence[Message]) -> None:
+        """Mark as read the mail that reported these outcomes, once the caller has shown them."""
+        state, ids = self.state(), {request.id for request in settled}
+        results = map(state.mail.message, state.mail.paths(self._identify(state).name, "@result@"))
+        with contextlib.suppress(ReadOnly):
+            self.mark([result for result in results if result.reply_to in ids], clear=False)
+
+    @contextlib.contextmanager
+    def reading(
+        self, *, clear: bool = True, unread_only: bool = False, limit: int = 50
+    ) -> Iterator[Inbox]:
+        """The inbox, marked only when the block ends without an error."""
+        self._tick_if_due()
+        inbox = self.inbox(unread_only=unread_only, limit=limit)
+        yield inbox
+        try:
+            self.mark(inbox.messages, clear=clear)
+        except ReadOnly as error:
+            self.warn(f"the mail stays unread: {error.message}")
+
+    def cleared_mail(self, *, limit: int = 50) -> Page[Message]:
+        """Mail that this agent has cleared, or that was archived when it retired. Oldest first."""
+        state = self.state()
+        me = self._identify(state).name
+        waiting = {layout.mail_fields(path)[1] for path in state.mail.paths(me)}
+        waiting |= {request.id for request in state.requests.held_for(me)}
+        received = (
+            message
+            for event in self._history().events([f"to:{me.lower()}"])
+            for send in reversed(event.steps_of(Send))
+            for message in send.messages(event)
+            if message.to.lower() == me.lower() and message.id not in waiting
+        )
+        return latest(received, limit)
+
+    def _tick_if_due(self) -> None:
+        due = self.state().due
+        if any("" < time <= self.now() for time in due):
+            with contextlib.suppress(ReadOnly):
+                self.tick()
+
+
+def names(to: str | Sequence[str]) -> tuple[str, ...]:
+    listed = to.split(",") if isinstance(to, str) else to
+    return tuple(name.strip() for name in listed if name.strip())

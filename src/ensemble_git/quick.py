@@ -1,0 +1,54 @@
+"""Answers from the view alone, with none of click, pygit2 and yaml. In any doubt: None."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from ensemble_git.project import discovery, identity
+from ensemble_git.rules import layout, times, wake
+from ensemble_git.store.glance import Glance
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ensemble_git.project.discovery import Worktree
+    from ensemble_git.project.identity import Identity
+
+
+def who(here: Worktree, view: Glance, named: str, env: Mapping[str, str]) -> Identity:
+    def record(name: str) -> dict[str, str]:
+        return view.record(layout.agent_file(name)) if layout.is_name(name) else {}
+
+    return identity.resolve(here, named, env, record)
+
+
+def items(view: Glance, agent: Identity, now: float) -> list[wake.Item] | None:
+    """What is pending, unless a request has fallen due and has yet to be reported."""
+    if "" < view.record(layout.DUE).get("requests", "") <= times.stamp(now):
+        return None
+    return wake.pending(view, agent.name, now, agent.role != "human")
+
+
+def pending(arguments: list[str]) -> int | None:
+    """`ensemble pending [--agent NAME]`: print the notice, and give the exit code."""
+    named = arguments[1] if len(arguments) == 2 and arguments[0] in ("--agent", "--from") else ""
+    if arguments and not named:
+        return None
+    try:
+        here = discovery.discover(discovery.configured_root(os.environ))
+        if here is None:
+            return None
+        view = Glance(here.common)
+        agent = who(here, view, named, os.environ)
+        found = items(view, agent, time.time()) if layout.is_name(agent.name) else None
+        if found is None or not view.is_current():
+            return None
+    except (OSError, ValueError):
+        return None
+    if not found:
+        return 3
+    sys.stdout.write(wake.notice(found, agent.name) + "\n")
+    return 0
