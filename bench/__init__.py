@@ -1,0 +1,1 @@
+"""The benchmark. Each module here is a topic; `harness/` runs them. See README.md."""

@@ -1,0 +1,7 @@
+"""What a topic uses: the run, its checkouts, and the rows that it reports."""
+
+from bench.harness.checkout import Checkout
+from bench.harness.rows import Row, at_least, at_most
+from bench.harness.run import Bench
+
+__all__ = ["Bench", "Checkout", "Row", "at_least", "at_most"]

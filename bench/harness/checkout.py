@@ -1,0 +1,58 @@
+"""A real checkout, and commands run in it."""
+
+import subprocess
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from ensemble_git import Ledger
+
+Word = str | Path
+
+
+class Checkout:
+    def __init__(self, path: Path, env: Mapping[str, str] | None = None) -> None:
+        self.path = path
+        self.env = env
+
+    def run(self, *command: Word, codes: tuple[int, ...] = (0,), stdin: str = "") -> str:
+        """The command's output. Any other exit code is an error: a failure is never timed."""
+        done = subprocess.run(
+            command,
+            cwd=self.path,
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode not in codes:
+            raise RuntimeError(f"{command[:6]}: exit {done.returncode}: {done.stderr[-2000:]}")
+        return done.stdout
+
+    def command(
+        self, *command: Word, codes: tuple[int, ...] = (0,), stdin: str = ""
+    ) -> Callable[[], str]:
+        """`run`, put off for `Bench.time`."""
+        return partial(self.run, *command, codes=codes, stdin=stdin)
+
+    def git(self, *arguments: Word, stdin: str = "") -> str:
+        return self.run("git", *arguments, stdin=stdin).strip()
+
+    def ledger(self, agent: str | None = None) -> Ledger:
+        return Ledger.open(self.path, agent=agent, warn=lambda _: None)
+
+    def worktree(self, name: str) -> "Checkout":
+        """A linked worktree beside this one, on a branch of the same name."""
+        self.git("worktree", "add", "--quiet", "-b", name, self.path.parent / name)
+        return Checkout(self.path.parent / name, self.env)
+
+    def write(self, files: Mapping[str, str]) -> None:
+        for name, content in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(content)
+
+    def commit(self, files: Mapping[str, str], message: str = "Change files") -> None:
+        self.write(files)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", message)
