@@ -4,13 +4,16 @@ import contextlib
 import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pygit2
 
 from ensemble_git import gitfiles
 from ensemble_git.errors import LedgerUnavailable
 from ensemble_git.rules.text import excerpt
+
+if TYPE_CHECKING:
+    import subprocess
 
 # Inside a git hook these name the hook's own worktree, and would leak into a call for another.
 _LOCAL_VARIABLES = (
@@ -44,6 +47,10 @@ class GitFailed(LedgerUnavailable):
     kind = "git_failed"
 
 
+class GitTimedOut(GitFailed):
+    """git was stopped at its deadline."""
+
+
 def run(
     directory: str,
     *arguments: str,
@@ -51,8 +58,12 @@ def run(
     check: bool = True,
     env: Mapping[str, str] | None = None,
     timeout: float = 600,
+    detached: bool = False,
 ) -> Result:
-    """Run git in a worktree or a git directory: no hooks, no prompts, no optional index writes."""
+    """Run git in a worktree or a git directory: no hooks, no prompts, no optional index writes.
+
+    A `detached` git has no terminal for ssh to prompt on, and is stopped with all that it started.
+    """
     import subprocess
 
     environment = {k: v for k, v in os.environ.items() if k not in _LOCAL_VARIABLES}
@@ -62,26 +73,46 @@ def run(
     is_git_dir = os.path.isdir(f"{directory}/objects") and not os.path.lexists(f"{directory}/.git")
     place = ("--git-dir=.",) if is_git_dir else ()
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             ["git", "-C", directory, *place, *_GUEST, *arguments],
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env=environment,
-            timeout=timeout,
-            check=False,
+            start_new_session=detached,
         )
     except FileNotFoundError:
         raise GitFailed("git is not on the PATH", "install git 2.39 or later") from None
-    except subprocess.TimeoutExpired:
-        raise GitFailed(
-            f"git {arguments[0]} did not finish in {timeout:g} s", "try again"
-        ) from None
-    result = Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
+    with process:
+        try:
+            output, errors = process.communicate(stdin, timeout)
+        except BaseException as error:
+            _stop(process, detached)
+            if not isinstance(error, subprocess.TimeoutExpired):
+                raise
+            raise GitTimedOut(
+                f"git {arguments[0]} did not finish in {timeout:g} s", "try again"
+            ) from None
+    result = Result(process.returncode, output, errors.decode(errors="replace"))
     if check and result.code:
         raise GitFailed(
             f"git {arguments[0]} failed: {excerpt(result.errors, 300)}", "run `ensemble doctor`"
         )
     return result
+
+
+def _stop(process: "subprocess.Popen[bytes]", whole_group: bool) -> None:
+    """Gently first, so that git removes its lock files."""
+    import signal
+    import subprocess
+
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            if whole_group:
+                os.killpg(process.pid, number)
+            else:
+                process.send_signal(number)
+            process.wait(1)
 
 
 def read_ref(common: str, name: str) -> str:
@@ -102,6 +133,6 @@ def config(common: str) -> Mapping[str, str]:
 @lru_cache(maxsize=16)
 def _config(path: str, _version: tuple[int, ...]) -> Mapping[str, str]:
     try:
-        return {entry.name: entry.value or "true" for entry in pygit2.Config(path)}
+        return {e.name: "true" if e.value is None else e.value for e in pygit2.Config(path)}
     except (pygit2.GitError, OSError, ValueError) as error:
         raise LedgerUnavailable(f"cannot read {path}: {error}", "mend that file") from None

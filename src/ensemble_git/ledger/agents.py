@@ -31,7 +31,7 @@ class Idle(NamedTuple):
 
 
 class Agents(Base):
-    def init(self, bind: bool = False, remote: str = "") -> bool:
+    def init(self, bind: bool = False) -> bool:
         """Start the ledger; False when there was one. `bind` names this worktree's agent."""
         if not self.store.find_tip().commit:
             refs.check_free(self.here.common, self.store.ref)
@@ -45,9 +45,11 @@ class Agents(Base):
 
         return self._write(start, starting=True, who=who)
 
-    def join(self, name: str, role: str = "") -> Agent:
-        """Bind `name` to this worktree. With a role, set the agent's role too."""
-        return self._write(lambda turn: agents.join(turn, role), who=self._joining(name, role))
+    def join(self, name: str, role: str = "", *, bind: bool = True) -> Agent:
+        """Enrol `name`, and `bind` it to this worktree. With a role, set the agent's role too."""
+        who = self._joining(name, role)
+        who = who if bind else Identity(who.name, "--agent", who.role)
+        return self._write(lambda turn: agents.join(turn, role), who=who)
 
     def agents(self) -> list[Presence]:
         state = self.state()

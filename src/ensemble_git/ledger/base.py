@@ -10,23 +10,25 @@ from itertools import islice
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from ensemble_git import git
-from ensemble_git.errors import NoLedger, UsageError
+from ensemble_git.errors import EnsembleError, NoLedger, UsageError
 from ensemble_git.ledger.findings import Finding
 from ensemble_git.ledger.lookups import History
 from ensemble_git.project import changes, discovery, identity, paths
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.project.identity import Identity
 from ensemble_git.rules import engine, times, values
-from ensemble_git.rules.claims import Target
+from ensemble_git.rules.claims import Claimed, Target
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Actor, Turn
-from ensemble_git.store import disk
-from ensemble_git.store.branch import Store
+from ensemble_git.store import disk, refs
+from ensemble_git.store.branch import OUTBOX, Store
+from ensemble_git.store.contact import Contact
 from ensemble_git.store.transaction import Tip, Transaction
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+_REMINDER = 60  # seconds between two warnings that the copy is old
 
 
 class Page(NamedTuple, Generic[T]):
@@ -60,6 +62,8 @@ class Base:
         self.warn = warn
         self._named = agent
         self._pinned: Tip | None = None
+        self._warned_at = float("-inf")
+        self.store.clock, self.store.warn = lambda: self.clock(), lambda words: self.warn(words)
 
     @classmethod
     def open(
@@ -70,11 +74,13 @@ class Base:
         env: Mapping[str, str] = os.environ,
         clock: Callable[[], float] = time.time,
         warn: Callable[[str], None] = _log,
+        offline: bool = False,
     ) -> Self:
         """The ledger of the repository that holds `path`, by default the current directory.
 
         Relative paths are read from `path`. Without `agent`, the name comes from `env` or the
-        worktree. `warn` gets remarks that do not stop an operation.
+        worktree. `warn` gets remarks that do not stop an operation. An `offline` ledger never
+        asks its remote: it reads the local copy, and writes only what can wait in the outbox.
         """
         start = None if path is None else os.path.abspath(path)
         try:
@@ -93,7 +99,9 @@ class Base:
             values.check_name(agent)
         directory = os.path.realpath(start or ".")
         directory = directory if discovery.locate(here, directory) else here.directory
-        return cls(here, directory, agent or "", env, clock, warn)
+        ledger = cls(here, directory, agent or "", env, clock, warn)
+        ledger.store.offline = offline
+        return ledger
 
     def acting_as(self, agent: str) -> Self:
         """The same ledger under another name. It shares this one's open batch."""
@@ -104,9 +112,7 @@ class Base:
 
     def snapshot(self) -> Self:
         """A read-only ledger that stays at the present tip, so that several queries agree."""
-        fixed = copy.copy(self)
-        fixed._pinned = self.tip()
-        return fixed
+        return self._at(self.tip())
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[Self]:
@@ -123,11 +129,31 @@ class Base:
         """The top of this worktree, or the directory of a bare repository."""
         return self.here.directory
 
+    @property
+    def remote(self) -> str:
+        """The name of the remote that the ledger is shared through, or ""."""
+        return self.store.remote
+
+    def refresh(self) -> None:
+        """Fetch now, and send what is queued. Does nothing while the ledger is local.
+
+        Raises RemoteError when the remote is out of reach, and Damaged when its branch is.
+        """
+        if self.remote and not self._pinned:
+            self.store.tip()
+            self.store.link().refresh()
+            self._flush()
+
     def now(self) -> str:
         return times.stamp(self.clock())
 
     def tip(self) -> Tip:
-        return self._pinned or self.store.tip()
+        """The newest tip. The copy of a shared ledger is refreshed first, if it is old."""
+        if self._pinned:
+            return self._pinned
+        if self.store.remote and not self.store.offline and not self.store.is_locked:
+            self._refresh_if_due()
+        return self.store.tip()
 
     def state(self) -> State:
         """The live state at the tip. It does not change when the ledger moves."""
@@ -141,13 +167,16 @@ class Base:
         """The view: a read-only checkout of the tip."""
         from ensemble_git.store import view
 
+        self.tip()
         directory = self.store.refresh_view(thorough=os.access(self.here.common, os.W_OK))
-        view.write_index(self.here.common, self.tip().commit)
+        view.write_index(self.here.common, self.store.tip().commit)
         return directory
 
     def tick(self) -> None:
         """Record what time alone has brought about: lapses, extensions and overdue requests."""
-        self._write(lambda turn: None)
+        # With a remote, even a write that changes nothing costs a fetch.
+        if not self.remote or self._rehearse(lambda turn: turn).event.subject:
+            self._write(lambda turn: None)
 
     def target(self, path: StrPath) -> Target:
         """A path in the ledger's spelling."""
@@ -156,6 +185,33 @@ class Base:
     def _findings(self, fix: bool) -> list[Finding]:
         """What a part of the ledger adds to `doctor`. Each part extends its `super()`'s list."""
         return []
+
+    def _at(self, tip: Tip) -> Self:
+        fixed = copy.copy(self)
+        fixed._pinned = tip
+        return fixed
+
+    def _refresh_if_due(self) -> None:
+        contact = Contact(self.here.common)
+        trouble = contact.trouble
+        if contact.is_due(contact.read_at, self.clock()):
+            self.store.tip()
+            try:
+                self.store.link().refresh(only_if_due=True)
+                if not (trouble := Contact(self.here.common).trouble):
+                    self._flush()
+            except EnsembleError as error:
+                trouble = Contact(self.here.common).trouble or error.message
+            contact = Contact(self.here.common)
+        if trouble and abs(self.clock() - self._warned_at) > _REMINDER:
+            self._warned_at = self.clock()
+            age = f"{times.span(self.clock() - contact.heard)} old"
+            self.warn(f"{trouble}; this copy is {age if contact.heard else 'of unknown age'}")
+
+    def _flush(self) -> None:
+        """Send the outbox, with the grants that its releases allow."""
+        if refs.read(self.here.common, OUTBOX):
+            self.store.link().flush(lambda transaction: self._decide(transaction, lambda _: None))
 
     def _tip_or_none(self) -> Tip:
         return self.store.tip() if self.store.transaction else self.store.find_tip()
@@ -175,26 +231,51 @@ class Base:
         self, operation: Callable[[Turn], T], *, starting: bool = False, who: Identity | None = None
     ) -> T:
         """Decide `operation` on the newest tip, and publish its event if it makes one."""
+        self._check_writable()
+        decided = self.store.write(lambda open_: self._decide(open_, operation, who), starting)
+        return self._conclude(*decided, bind=who is not None)
+
+    def _check_writable(self) -> None:
         if self._pinned:
             raise UsageError("a snapshot cannot be written to", "write through the ledger itself")
-        event_id = new_event_id()
 
-        def work(transaction: Transaction) -> tuple[T, Turn, Identity]:
-            with disk.explained(self.here.gitdir):
-                identity.make_tokens(self.here, disk.replace)
-            turn, acting = self._turn(transaction, event_id, who)
-            event, result = engine.decide(turn, operation)
-            if event:
-                transaction.commit(turn.state, event)
-            return result, turn, acting
+    def _decide(
+        self, transaction: Transaction, operation: Callable[[Turn], T], who: Identity | None = None
+    ) -> tuple[T, Turn, Identity]:
+        with disk.explained(self.here.gitdir):
+            identity.make_tokens(self.here, disk.replace)
+        turn, acting = self._turn(transaction, transaction.new_event_id(), who)
+        event, result = engine.decide(turn, operation)
+        if event:
+            transaction.commit(turn.state, event)
+        elif transaction.trouble and isinstance(result, Claimed):
+            from ensemble_git.store.remote.link import needed
 
-        result, turn, acting = self.store.write(work, starting)
-        if acting.seat and (turn.event.subject or who):
+            # The copy says that it is held already, but it may have been taken away since.
+            raise needed(transaction.trouble)
+        return result, turn, acting
+
+    def _conclude(self, result: T, turn: Turn, acting: Identity, bind: bool = False) -> T:
+        if acting.seat and (turn.event.subject or bind):
             with contextlib.suppress(OSError):
                 identity.remember(self.here, acting, disk.replace)
         for warning in turn.warnings:
             self.warn(warning)
         return result
+
+    def _record(
+        self, transaction: Transaction, operation: Callable[[Turn], None], joined: bytes
+    ) -> None:
+        """Commit a repair or a merge, with no upkeep riding on it."""
+        with disk.explained(self.here.gitdir):
+            identity.make_tokens(self.here, disk.replace)
+        turn, _ = self._turn(transaction, transaction.new_event_id())
+        turn.arbiter = False
+        event, _ = engine.decide(turn, operation)
+        assert event is not None
+        transaction.commit(turn.state, event, joined)
+        for warning in turn.warnings:
+            self.warn(warning)
 
     def _rehearse(self, operation: Callable[[Turn], T]) -> T:
         """Decide `operation` as `_write` would, and record nothing."""
@@ -203,11 +284,12 @@ class Base:
 
     def _write_each(self, items: list[str], operation: Callable[[Turn, str], T]) -> list[T]:
         """One event for each item, all or none, with one move of the branch."""
+        self._check_writable()
 
-        def work(_: Transaction) -> list[T]:
-            return [self._write(partial(_flipped, operation, item)) for item in items]
+        def work(transaction: Transaction) -> list[tuple[T, Turn, Identity]]:
+            return [self._decide(transaction, partial(_flipped, operation, i)) for i in items]
 
-        return self.store.write(work)
+        return [self._conclude(*decided) for decided in self.store.write(work)]
 
     def _turn(
         self, transaction: Transaction, event_id: str, who: Identity | None = None
@@ -217,7 +299,8 @@ class Base:
         token, worktree = identity.token(here, who.seat), identity.worktree_token(here)
         actor = Actor(who.name, who.role, token, worktree, *changes.head(here))
         draft = Event(event_id, transaction.tip.position + 1, self.now(), who.name, "tick")
-        return Turn(state, draft, actor, self._history(transaction.tip)), who
+        history = self._history(transaction.tip)
+        return Turn(state, draft, actor, history, transaction.trouble is None), who
 
 
 def _flipped(operation: Callable[[Turn, str], T], item: str, turn: Turn) -> T:

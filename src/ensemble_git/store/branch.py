@@ -6,6 +6,7 @@ Read the tip, decide, build commits in memory, and move the ref only if it is st
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -15,15 +16,18 @@ from ensemble_git.errors import Busy, EnsembleError, LedgerUnavailable, NoLedger
 from ensemble_git.rules.events import Overtaken
 from ensemble_git.rules.state import State
 from ensemble_git.store import disk, doorbell, glance, lock, refs, upkeep, verification, view
+from ensemble_git.store.contact import Contact
 from ensemble_git.store.objects import Objects
 from ensemble_git.store.transaction import Tip, Transaction
 from ensemble_git.store.tree import Tree
 
 if TYPE_CHECKING:
     from ensemble_git.store.index import Index
+    from ensemble_git.store.remote.link import Link
 
 T = TypeVar("T")
 DEFAULT_REF = "refs/heads/ensemble"
+OUTBOX = "refs/ensemble/outbox"
 _ATTEMPTS = 50
 
 
@@ -37,6 +41,10 @@ class Store:
         self.common = common
         self.local = f"{common}/ensemble"
         self.objects = Objects(common)
+        # For a shared ledger: whether to stay off the network, and how to time and report it.
+        self.offline = False
+        self.clock: Callable[[], float] = time.time
+        self.warn: Callable[[str], None] = lambda warning: None
         self._lock_timeout = lock_timeout
         self._thread = threading.local()
         self._known = Tip()
@@ -45,6 +53,21 @@ class Store:
     def ref(self) -> str:
         name = git.config(self.common).get("ensemble.ref", DEFAULT_REF)
         return name if name == DEFAULT_REF else refs.checked_name(name)
+
+    @property
+    def remote(self) -> str:
+        """The remote that is the arbiter, or "" while the ledger is local."""
+        return git.config(self.common).get("ensemble.remote", "")
+
+    def link(self, name: str = "") -> "Link":
+        from ensemble_git.store.remote.link import Link
+
+        return Link(self, name or self.remote)
+
+    @property
+    def is_locked(self) -> bool:
+        """Whether this thread holds the ledger's lock."""
+        return getattr(self._thread, "locked", False)
 
     @property
     def transaction(self) -> Transaction | None:
@@ -67,6 +90,13 @@ class Store:
         return tip
 
     def find_tip(self) -> Tip:
+        """The tip that reads see: the branch's, with the outbox on top. Empty with no ledger."""
+        # In this order: the outbox is removed only once the branch has its events.
+        queued = self.remote and refs.read(self.common, OUTBOX)
+        tip = self.branch_tip()
+        return Tip.at(self.objects, queued) if queued and tip.commit else tip
+
+    def branch_tip(self) -> Tip:
         """The branch's verified tip, which is empty when there is no ledger."""
         # In this order: a writer moves the branch first, so the mark never seems to be ahead.
         trusted, oid = refs.read(self.common, refs.VERIFIED), refs.read(self.common, self.ref)
@@ -90,15 +120,23 @@ class Store:
         if not starting and not os.path.isdir(self.local):
             self.tip()  # leave nothing behind in a repository that has no ledger
         with self.locked():
-            for _ in range(_ATTEMPTS):
-                with self.begin(self.find_tip() if starting else self.tip()) as transaction:
-                    result = work(transaction)
-                    if self.publish(transaction):
-                        break
-            else:
-                raise Busy("the ledger kept moving during this write", "try again")
-        upkeep.tidy(self, transaction)
-        return result
+            # Asked under the lock, which is also held while sharing is switched on or off.
+            written = None if self.remote else self._write_here(work, starting)
+        if written is None:
+            self.tip()
+            return self.link().write(work)
+        upkeep.tidy(self, written[1])
+        return written[0]
+
+    def _write_here(
+        self, work: Callable[[Transaction], T], starting: bool
+    ) -> tuple[T, Transaction]:
+        for _ in range(_ATTEMPTS):
+            with self.begin(self.find_tip() if starting else self.tip()) as transaction:
+                result = work(transaction)
+                if self.publish(transaction):
+                    return result, transaction
+        raise Busy("the ledger kept moving during this write", "try again")
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[None]:
@@ -107,9 +145,11 @@ class Store:
             yield
             return
         self.tip()
+        trouble = self.link().prepare() if self.remote else None
         with self.locked(), self.begin(self.tip()) as transaction:
+            transaction.trouble = trouble
             yield
-            published = self.publish(transaction)
+            published = not (transaction.events and self.remote) and self.publish(transaction)
         if published:
             upkeep.tidy(self, transaction)
             return
@@ -125,7 +165,7 @@ class Store:
     @contextlib.contextmanager
     def locked(self, timeout: float | None = None) -> Iterator[None]:
         """Hold the lock that queues this machine's writers. A thread may nest this."""
-        if getattr(self._thread, "locked", False):
+        if self.is_locked:
             yield
             return
         with contextlib.ExitStack() as stack:
@@ -137,9 +177,9 @@ class Store:
             yield
 
     @contextlib.contextmanager
-    def begin(self, base: Tip, parent: bytes = b"") -> Iterator[Transaction]:
+    def begin(self, base: Tip, parent: bytes = b"", seed: bytes = b"") -> Iterator[Transaction]:
         """Open a transaction. The caller holds the lock."""
-        self._thread.transaction = transaction = Transaction(self.objects, base, parent)
+        self._thread.transaction = transaction = Transaction(self.objects, base, parent, seed)
         try:
             yield transaction
         finally:
@@ -150,21 +190,30 @@ class Store:
         """Sync the objects, then move the branch. False when it had moved meanwhile."""
         if not transaction.events:
             return True
-        tip = transaction.tip
+        if not self.advance(transaction.tip.commit, transaction.expected):
+            return False
+        self._known = transaction.tip
+        self.announce(transaction.tip, self.ref)
+        return True
+
+    def advance(self, new: bytes, old: bytes) -> bool:
+        """Move the branch to a verified commit, if it is still at `old`."""
         with disk.explained(self.common), disk.Staging() as staging:
-            branch = refs.Move(self.common, self.ref, tip.commit, staging)
-            mark = refs.Move(self.common, refs.VERIFIED, tip.commit, staging)
+            branch = refs.Move(self.common, self.ref, new, staging)
+            mark = refs.Move(self.common, refs.VERIFIED, new, staging)
             self.save_objects(staging)
-            if not branch.finish(transaction.expected):
+            if not branch.finish(old):
                 return False
             # The write stands from here on. What follows is derived, and is made up for later.
             with contextlib.suppress(OSError, EnsembleError):
                 mark.finish(None, sync=False)
-        self._known = tip
-        with contextlib.suppress(OSError, EnsembleError):
-            view.update(self.objects, self.ref, tip.commit, tip.tree)
-        doorbell.ring(self.local)
         return True
+
+    def announce(self, tip: Tip, ref: str) -> None:
+        """Show the tip that `ref` now names in the view, and wake whoever waits."""
+        with contextlib.suppress(OSError, EnsembleError):
+            view.update(self.objects, ref, tip.commit, tip.tree)
+        doorbell.ring(self.local)
 
     def save_objects(self, staging: disk.Staging) -> None:
         """Make the pending objects durable, along with whatever else is staged."""
@@ -186,5 +235,8 @@ class Store:
         if not self.transaction and (thorough or not glance.Glance(self.common).is_current()):
             with self.locked(timeout), disk.explained(self.common):
                 tip = self.tip()
-                view.update(self.objects, self.ref, tip.commit, tip.tree, thorough)
+                ref = self.ref if tip == self.branch_tip() else OUTBOX
+                view.update(self.objects, ref, tip.commit, tip.tree, thorough)
+                if not self.remote:
+                    Contact(self.common).remove()
         return glance.directory(self.common)

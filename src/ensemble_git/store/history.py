@@ -1,8 +1,10 @@
 """Walking the log, newest first, by following parents: a sorted walk would read all of it first."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ensemble_git import gitfiles
+from ensemble_git.rules import kept as kept  # defines steps
 from ensemble_git.rules.founding import Repair
 from ensemble_git.store import commits
 from ensemble_git.store.commits import Commit, NotAnEvent
@@ -20,6 +22,10 @@ def predecessor(commit: Commit) -> bytes:
     return commit.parents[0] if commit.parents else b""
 
 
+def parents(objects: Objects, oid: bytes) -> tuple[bytes, ...]:
+    return commits.read(objects, oid).parents
+
+
 def boundary(objects: Objects) -> set[bytes]:
     """The commits at which a shallow clone's history stops. That is not damage."""
     return set(map(bytes.fromhex, gitfiles.read(f"{objects.common}/shallow").split()))
@@ -32,13 +38,19 @@ def lineage(objects: Objects, tip: bytes) -> Iterator[Commit]:
         commit = commits.read(objects, tip)
         yield commit
         tip = b"" if tip in shallow else predecessor(commit)
-        if shallow and tip and tip != commit.parents[0] and not objects.has(tip):
+        if tip and (tip,) != commit.parents[:1] and not objects.has(tip):
             return
 
 
-def everything(objects: Objects, tip: bytes) -> Iterator[Commit]:
-    """`lineage`, and after each merge the events of the ledger that it joined."""
-    return _both_sides(objects, tip, set(), set())
+def everything(objects: Objects, tip: bytes, since: bytes = b"") -> Iterator[Commit]:
+    """`lineage` back to `since`, and after each merge the events of the ledger that it joined."""
+    return _both_sides(objects, tip, {since}, set())
+
+
+def joined_by(objects: Objects, merge: Commit) -> Iterator[Commit]:
+    """The lineage of a merge's second parent, back to where the two ledgers parted."""
+    shared = objects.merge_bases(*merge.parents)
+    return takewhile(lambda commit: commit.oid not in shared, lineage(objects, merge.parents[1]))
 
 
 def _both_sides(

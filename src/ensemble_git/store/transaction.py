@@ -1,7 +1,10 @@
 """Commits built in memory on one tip. Nothing is on disk until the store publishes them."""
 
+import os
+from hashlib import sha1
 from typing import NamedTuple
 
+from ensemble_git.errors import EnsembleError
 from ensemble_git.rules import engine
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.state import State
@@ -24,12 +27,19 @@ class Tip(NamedTuple):
 
 
 class Transaction:
-    def __init__(self, objects: Objects, base: Tip, parent: bytes = b"") -> None:
+    def __init__(self, objects: Objects, base: Tip, parent: bytes = b"", seed: bytes = b"") -> None:
         """`parent` differs from the base only for a repair, which goes on top of what it skips."""
         self.objects = objects
         self.base = self.tip = base
         self.expected = parent or base.commit
         self.events: dict[bytes, Event] = {}
+        self.trouble: EnsembleError | None = None  # why the remote cannot be the arbiter now
+        self._seed = seed or os.urandom(16)
+
+    def new_event_id(self) -> str:
+        """Every try of one write has the same seed, so that an event is known when it arrives."""
+        self._seed = sha1(self._seed, usedforsecurity=False).digest()
+        return f"evt_{self._seed[:8].hex()}"
 
     def draft(self) -> State:
         """The state to decide on. Its edits count only if it is committed."""

@@ -13,6 +13,8 @@ from ensemble_git.store.objects import Missing, Objects
 
 DELETED, REWOUND, REPLACED = "deleted", "rewound", "replaced"
 HAND_MADE, FOREIGN = "hand-made", "foreign"
+# What an event raises when its fields are well formed, but do not fit together.
+MALFORMED = (ValueError, LookupError, OverflowError)
 
 
 class Damage(NamedTuple):
@@ -34,12 +36,14 @@ def inspect(objects: Objects, tip: bytes, trusted: bytes) -> Damage | None:
     if not trusted:
         return _inspect_tip(objects, tip)
     new: list[bytes] = []
+    is_joined = False
     for commit in history.lineage(objects, tip):
         if commit.oid == trusted:
             break
         new.append(commit.oid)
         # A ledger that this one was joined to has its own past, which is taken on trust.
-        if trusted in commit.parents[1:] or _skips_fairly(objects, commit, trusted):
+        is_joined = _joins(objects, commit, trusted)
+        if is_joined or _skips_fairly(objects, commit, trusted):
             break
     else:
         is_cut = new[-1] in history.boundary(objects)
@@ -47,7 +51,8 @@ def inspect(objects: Objects, tip: bytes, trusted: bytes) -> Damage | None:
             return _inspect_tip(objects, tip)  # a shallow fetch left a gap
         is_behind = objects.merge_bases(tip, trusted) == {tip}
         return Damage(REWOUND if is_behind else REPLACED, tip, trusted)
-    return _replay(objects, new[::-1], trusted)
+    damage = _replay(objects, new[::-1], trusted)
+    return damage or (_inspect_tip(objects, tip) if is_joined else None)
 
 
 def replay_all(
@@ -66,6 +71,8 @@ def fault(objects: Objects, commit: Commit) -> str:
         raise
     except EnsembleError as error:
         return error.message
+    except MALFORMED:
+        return "its event cannot be applied"
 
 
 def _fault(objects: Objects, commit: Commit) -> str:
@@ -73,16 +80,43 @@ def _fault(objects: Objects, commit: Commit) -> str:
     if len(commit.parents) > 2 or (len(commit.parents) == 2) != (event.action == "merge"):
         return "its parents do not fit its action"
     previous = history.predecessor(commit)
-    if previous and not objects.has(previous):
-        # The edge of a shallow clone: all that can be checked is that the tree is harmless.
-        for _ in tree.differences(objects, tree.EMPTY, commit.tree):
-            pass
-        return ""
-    if event.position != (_position(objects, previous) if previous else 0) + 1:
+    if not all(map(objects.has, filter(None, (previous, *commit.parents[1:])))):
+        # At the edge of a shallow clone, all that can be checked is that the tree is harmless.
+        edge = history.boundary(objects)
+        is_cut = commit.oid in edge or (edge and event.action == "repair")
+        return _harm(objects, commit) if is_cut else "it goes on from a commit that is not there"
+    first = (_position(objects, previous) if previous else 0) + 1
+    # A merge leaves a gap for the events that it brings.
+    room = sum(_position(objects, joined) for joined in commit.parents[1:])
+    if not first <= event.position <= first + room:
         return "its position does not follow its parent's"
+    if event.action == "merge" and commit.oid not in history.boundary(objects):
+        for joined in history.joined_by(objects, commit):
+            if reason := fault(objects, joined):
+                return f"it joins {joined.oid.hex()[:12]}, and {reason}"
     files = tree.Tree(objects, commits.read(objects, previous).tree if previous else tree.EMPTY)
     engine.apply(State(files), event)
     return "" if files.seal(save=False) == commit.tree else "its tree is not what its event makes"
+
+
+def _harm(objects: Objects, commit: Commit) -> str:
+    """Read a tree that no verified event led up to: a link or an odd name is a fault."""
+    try:
+        for _ in tree.differences(objects, tree.EMPTY, commit.tree):
+            pass
+    except Missing:
+        raise
+    except Damaged as error:
+        return error.message
+    return ""
+
+
+def _joins(objects: Objects, commit: Commit, trusted: bytes) -> bool:
+    """Whether this is the merge that brought `trusted` in."""
+    if len(commit.parents) != 2 or commit.trailer("Action") != "merge":
+        return False
+    has = [p == trusted or objects.merge_bases(p, trusted) == {trusted} for p in commit.parents]
+    return has == [False, True]
 
 
 def _replay(
@@ -111,7 +145,7 @@ def _inspect_tip(objects: Objects, tip: bytes) -> Damage | None:
     bad: list[bytes] = []
     reason = ""
     for commit in history.lineage(objects, tip):
-        found = fault(objects, commit)
+        found = fault(objects, commit) or _harm(objects, commit)
         if not found:
             return Damage(HAND_MADE, tip, commit.oid, tuple(bad[::-1]), reason) if bad else None
         reason = found

@@ -1,0 +1,61 @@
+"""Which events can wait for a remote that is out of reach, and what becomes of them later."""
+
+from ensemble_git.rules import text
+from ensemble_git.rules.agents import Enrol
+from ensemble_git.rules.delivery import LEDGER, Send
+from ensemble_git.rules.events import Event, Step
+from ensemble_git.rules.holding import Drop, Hold
+from ensemble_git.rules.leases import Extend
+from ensemble_git.rules.records import TOUCHED
+from ensemble_git.rules.state import State
+from ensemble_git.rules.turn import digest
+
+_PATIENT = {
+    *("note", "send", "ping", "ack", "done", "nack", "blocked", "cancel", "defer"),
+    *("inbox_read", "inbox_clear", "release", "unqueue", "touch", "use", "join"),
+}
+
+
+def can_wait(event: Event) -> bool:
+    """Whether nobody gains by the event, and only its author gives anything up."""
+    return event.action in _PATIENT and not any(_is_contested(s, event) for s in event.steps)
+
+
+def fitted(event: Event, state: State) -> Event:
+    """A name that another machine has bound meanwhile stays that machine's."""
+
+    def fit(step: Step) -> Step:
+        if isinstance(step, Enrol) and step.token:
+            known = state.agents.get(step.name)
+            if known and known.token not in ("", step.token):
+                return Enrol(step.name)
+        return step
+
+    return event._replace(steps=tuple(map(fit, event.steps)))
+
+
+def keyed_ids(event: Event) -> set[str]:
+    """Two machines can each send the message of one key."""
+    return {send.id for send in event.steps_of(Send) if send.digest}
+
+
+def void(event: Event, why: str) -> Event:
+    """An overtaken event: its id and its text stay on record, and its author is told."""
+    said = text.excerpt(event.subject.removeprefix(event.agent), 200)
+    words = (
+        f'"{event.agent} {said}" ({event.id}) waited for the remote, and by then {why}. '
+        "It had no effect: do it again if it still applies."
+    )
+    notice = Send(
+        f"msg_{digest(event.id, 'void')}", (event.agent,), "notice", words, LEDGER, automatic=True
+    )
+    steps: tuple[Step, ...] = (*event.steps_of(Enrol), notice)
+    return event._replace(action="void", subject=f"{event.agent} is too late: {said}", steps=steps)
+
+
+def _is_contested(step: Step, event: Event) -> bool:
+    if isinstance(step, Hold):
+        return step.claim.mode != TOUCHED
+    if isinstance(step, Drop):
+        return step.holder.lower() != event.agent.lower()
+    return isinstance(step, Extend) and event.action != "touch"
