@@ -10,7 +10,7 @@ import click
 
 from ensemble_git import __version__
 from ensemble_git.cli.session import CONTEXT, Session, common_options
-from ensemble_git.errors import EnsembleError, UsageError
+from ensemble_git.errors import EnsembleError, LedgerUnavailable, UsageError
 
 # For each topic of the help, its commands and the module that is loaded when one is run.
 TOPICS = {
@@ -113,6 +113,8 @@ def run(arguments: list[str]) -> int:
         return session.fail(UsageError(error.format_message(), f"see `{command} --help`"))
     except EnsembleError as error:
         return session.fail(error)
+    except OSError as error:
+        return session.fail(LedgerUnavailable(str(error), "run `ensemble doctor`"))
     except click.Abort:
         return 130
     except SystemExit as stop:  # shell completion, and a closed pipe

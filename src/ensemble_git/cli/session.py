@@ -19,6 +19,15 @@ CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _SHIELD = "\0"  # no real argument can hold this
 
 
+class _Seconds(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        return self.fail("it is not a number", param, ctx) if seconds != seconds else seconds
+
+
+SECONDS = _Seconds(0)
+
+
 class Session:
     def __init__(self, as_json: bool = False) -> None:
         self.as_json = as_json
@@ -30,13 +39,8 @@ class Session:
     def ledger(self) -> Ledger:
         root = self.root or discovery.configured_root(os.environ)
         ledger = Ledger.open(root, agent=self.agent, warn=self.warn)
-        if root:
-            # Paths are still read from the current directory, if that is in the repository.
-            inside = discovery.discover()
-            if inside and inside.common == ledger.here.common:
-                # A root that is set once for a whole team must not give all of them one name.
-                ledger.here = ledger.here if self.root else inside
-                ledger.directory = os.getcwd()
+        if root and discovery.holds_cwd(ledger.here):
+            ledger.directory = os.getcwd()
         return ledger
 
     def ledger_at(self, when: str | None) -> Ledger:
@@ -172,9 +176,7 @@ def secret_option(function: F) -> F:
 
 def timeout_option(function: F) -> F:
     explanation = "Give up after this long, with exit 3."
-    return click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help=explanation)(
-        function
-    )
+    return click.option("--timeout", type=SECONDS, metavar="SECONDS", help=explanation)(function)
 
 
 def body_of(words: Sequence[str]) -> str:

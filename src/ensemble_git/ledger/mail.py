@@ -8,7 +8,8 @@ from ensemble_git.errors import ReadOnly
 from ensemble_git.ledger.base import Page, StrPath, latest
 from ensemble_git.ledger.claims import Claims
 from ensemble_git.rules import layout, messages, sending, text
-from ensemble_git.rules.delivery import Send
+from ensemble_git.rules.delivery import Send, Update
+from ensemble_git.rules.events import Event
 from ensemble_git.rules.records import Message
 from ensemble_git.rules.sending import Sent
 
@@ -73,7 +74,7 @@ class Mail(Claims):
             me,
             [chosen[path] for path in sorted(chosen)],
             len(candidates) - len(chosen),
-            len(state.requests.paths_to(me)) - len(state.requests.held_for(me)),
+            len(state.requests.paths_to(me)) - len(state.requests.paths_to(me, "held")),
             len(retained) - len(unread) - len(read),
         )
 
@@ -107,14 +108,16 @@ class Mail(Claims):
         """Mail that this agent has cleared, or that was archived when it retired. Oldest first."""
         state = self.state()
         me = self._identify(state).name
-        waiting = {layout.mail_fields(path)[1] for path in state.mail.paths(me)}
-        waiting |= {request.id for request in state.requests.held_for(me)}
+        history = self._history()
+        retained = {layout.mail_fields(path)[1] for path in state.mail.paths(me)}
         received = (
             message
-            for event in self._history().events([f"to:{me.lower()}"])
+            for event in history.events([f"to:{me.lower()}"])
             for send in reversed(event.steps_of(Send))
             for message in send.messages(event)
-            if message.to.lower() == me.lower() and message.id not in waiting
+            if message.to.lower() == me.lower() and message.id not in retained
+            # One that was held reached the inbox only if it was released.
+            if not message.after or _was_released(history.events([f"message:{message.id}"]))
         )
         return latest(received, limit)
 
@@ -123,6 +126,10 @@ class Mail(Claims):
         if any("" < time <= self.now() for time in due):
             with contextlib.suppress(ReadOnly):
                 self.tick()
+
+
+def _was_released(events: Iterator[Event]) -> bool:
+    return any(update.action == "ready" for event in events for update in event.steps_of(Update))
 
 
 def names(to: str | Sequence[str]) -> tuple[str, ...]:

@@ -40,7 +40,21 @@ class Worktree:
 
 
 def configured_root(env: Mapping[str, str]) -> str | None:
-    return env.get("ENSEMBLE_ROOT") or env.get("PI_ENSEMBLE_ROOT") or None
+    """The repository that the environment names, unless the current directory is in it already.
+
+    A root that is set once for a whole team must not put all of them in one worktree.
+    """
+    root = env.get("ENSEMBLE_ROOT") or env.get("PI_ENSEMBLE_ROOT")
+    named = root and discover(root)
+    return None if named and holds_cwd(named) else root or None
+
+
+def holds_cwd(repository: Worktree) -> bool:
+    try:
+        inside = discover()
+    except FileNotFoundError:
+        return False
+    return inside is not None and inside.common == repository.common
 
 
 def discover(start: str | None = None) -> Worktree | None:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from ensemble_git.rules import agents, founding, layout, leases, queues, requests
 from ensemble_git.rules import board as board  # defines steps
+from ensemble_git.rules import kept as kept  # defines steps
 from ensemble_git.rules.events import Event, Overtaken
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
@@ -24,6 +25,7 @@ def decide(turn: Turn, operation: Callable[[Turn], T]) -> tuple[Event | None, T]
         leases.extend(turn)
         queues.grant(turn)
     before = len(turn.steps)
+    turn.begin_operation()
     result = operation(turn)
     if turn.arbiter:
         if len(turn.steps) > before:

@@ -75,7 +75,7 @@ def init(turn: Turn) -> bool:
 
 
 def configure(turn: Turn, source: str) -> settings.Settings:
-    source = source.removeprefix("\ufeff").replace("\r\n", "\n")
+    source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     check_text(source, "configuration", allow_secret=False, required=False)
     stated, before = settings.parse(source), turn.state.settings
     if source != turn.state.config:

@@ -164,7 +164,8 @@ def _update(turn: Turn, copy: Message, action: str, body: str = "") -> Message:
 def _report(turn: Turn, request: Message, message_type: str, body: str) -> None:
     """Carry an outcome and its reason to whichever side did not cause it."""
     never_delivered = request.after and turn.state.requests.with_id(request.after)
-    sides = dict.fromkeys((request.sender,) if never_delivered else (request.sender, request.to))
+    spared = never_delivered or request.status == "returned"
+    sides = dict.fromkeys((request.sender,) if spared else (request.sender, request.to))
     to = tuple(name for name in sides if name != turn.agent and turn.state.agents.get(name))
     if to:
         turn.do(

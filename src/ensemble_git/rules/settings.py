@@ -91,15 +91,17 @@ def with_setting(source: str, name: str, value: str | None) -> str:
 
     name = setting_name(name)
     lines = source.splitlines(keepends=True)
-    place = len(lines)
+    place, indent = len(lines), ""
     for key, node in _nodes(source):
+        indent = " " * key.start_mark.column
         if setting_name(key.value) == name:
             last = node.value[-1] if node.id == "sequence" and not node.flow_style else node
             place = key.start_mark.line
             del lines[place : last.end_mark.line + 1]
     if value is not None:
         stated = _coerce(name, value)
-        lines.insert(place, yaml.safe_dump({name: stated}, allow_unicode=True))
+        dumped = yaml.safe_dump({name: stated}, allow_unicode=True).splitlines(keepends=True)
+        lines[place:place] = [indent + line for line in dumped]
     return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
 
 

@@ -189,10 +189,6 @@ class Requests(Table):
     def to(self, name: str) -> list[Message]:
         return self.matching(self._to(name))
 
-    def held_for(self, name: str) -> list[Message]:
-        """Requests to an agent that have not reached it, because another must be done first."""
-        return self.matching(f"{self._to(name)}held")
-
     def linked_to_any(self, ids: list[str]) -> list[Message]:
         """The requests that were sent `--for` or `--after` one of these."""
         tags = {layout.link(one)[1:] for one in ids}

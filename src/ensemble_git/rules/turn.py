@@ -55,7 +55,7 @@ class Turn:
         self.now = draft.time
         self.steps: list[Step] = []
         self.warnings: list[str] = []
-        self._ids = 0
+        self._scope, self._ids = "upkeep", 0
 
     def do(self, step: Step) -> None:
         """Take a step, so that the rest of the decision sees its effect."""
@@ -68,10 +68,14 @@ class Turn:
         subject += f": {text.excerpt(body)}" if body.strip() else ""
         self.event = self.event._replace(action=action, subject=subject, body=body)
 
+    def begin_operation(self) -> None:
+        """The operation's ids must not depend on the upkeep, which a retry may not repeat."""
+        self._scope, self._ids = "operation", 0
+
     def new_id(self, prefix: str) -> str:
         """Derived from the event's id, so a retry makes the same ones."""
         self._ids += 1
-        return f"{prefix}_{digest(self.event.id, str(self._ids))}"
+        return f"{prefix}_{digest(self.event.id, self._scope, str(self._ids))}"
 
     def role_of(self, name: str) -> str:
         agent = self.state.agents.get(name)

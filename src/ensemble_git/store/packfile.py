@@ -37,9 +37,14 @@ def write(objects: Objects) -> None:
     content = b"".join(parts)
     checksum = sha1(content, usedforsecurity=False)
     folder = f"{objects.directory}/pack"
-    disk.make_directory(folder)
-    name = f"{folder}/{PREFIX}-{checksum.hexdigest()}.pack"
-    git.run(objects.common, "index-pack", "--stdin", name, stdin=content + checksum.digest())
+    name = f"{folder}/{PREFIX}-{checksum.hexdigest()}"
+    with disk.Staging() as staging:
+        pack = staging.add(folder, "tmp_pack_{}", content + checksum.digest(), 0o444)
+        index = staging.add(folder, "tmp_idx_{}", b"")
+        git.run(objects.common, "index-pack", "--no-rev-index", "-o", index, pack)
+        staging.sync()
+        staging.rename(pack, f"{name}.pack")
+        staging.rename(index, f"{name}.idx")
     disk.sync_directories([folder])
 
 

@@ -17,7 +17,7 @@ from ensemble_git.store import disk, leftovers
 
 VERIFIED = "refs/ensemble/verified"
 DISPLACED = "refs/ensemble/displaced/"
-_OURS = (VERIFIED, DISPLACED)
+_OURS = (VERIFIED, DISPLACED, "refs/ensemble/outbox", "refs/ensemble/fetched")
 _PATIENCE = 5.0
 
 
@@ -40,8 +40,13 @@ class Move:
             if old is not None and gitfiles.ref(self._common, self._name) != old.hex():
                 return False
             self._staging.rename(self._staged, self._path)
-        if sync:
-            disk.sync_directories([os.path.dirname(self._path)])
+        try:
+            disk.sync_directories([os.path.dirname(self._path)] * sync)
+        except OSError as error:
+            raise LedgerUnavailable(
+                f"the disk failed ({error.strerror}); the operation may have been recorded",
+                "look with `ensemble timeline` before you repeat it",
+            ) from error
         return True
 
     def _with_git(self, old: bytes | None) -> bool:
@@ -118,7 +123,9 @@ def _locked(lock: str, common: str) -> Iterator[None]:
             os.close(descriptor)
         yield
     finally:
-        os.unlink(lock)
+        # The ref may have moved, so this must not fail the write. The next writer removes it.
+        with contextlib.suppress(OSError):
+            os.unlink(lock)
 
 
 def _outwait(lock: str, common: str, deadline: float) -> None:
