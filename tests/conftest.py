@@ -22,7 +22,7 @@ def clean_environment(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     kept = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
     for name in list(os.environ):
-        if not name.startswith("PYTEST_"):
+        if not name.startswith(("PYTEST_", "ENSEMBLE_TEST_")):
             monkeypatch.delenv(name)
     environment = kept | {
         "PATH": os.path.dirname(sys.executable) + os.pathsep + kept["PATH"],
@@ -63,3 +63,10 @@ def alice(project):
 @pytest.fixture
 def bob(project):
     return project.worktree("bob")
+
+
+@pytest.fixture
+def newest_git(monkeypatch):
+    """Puts the git that `make test-tools` installs first on the PATH."""
+    directory = os.environ["ENSEMBLE_TEST_NEWEST_GIT"]
+    monkeypatch.setenv("PATH", directory + os.pathsep + os.environ["PATH"])

@@ -1,0 +1,87 @@
+"""Settings are validated, committed, and read as people really save them."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from ensemble_git import errors
+from ensemble_git.rules import settings
+
+
+def test_set_get_and_unset_are_events(project):
+    project.ensemble("config", "set", "lease", "8h")
+    project.ensemble("config", "set", "lease", "8h")
+    project.ensemble("config", "set", "unguarded", "*.lock", "go.sum")
+    assert project.json("config", "get", "unguarded") == {"unguarded": ["*.lock", "go.sum"]}
+    assert "\nlease: 8h\n" in project.git("show", "ensemble:config.yaml")
+    project.ensemble("config", "unset", "lease")
+    assert project.ensemble("config", "get", "lease").stdout == "24h\n"
+    assert project.log()[1:] == [
+        "sam sets lease to 8h",
+        "sam sets unguarded to *.lock go.sum",
+        "sam sets lease to 24h",
+    ]
+    assert list(project.json("config")) == list(settings.MEANINGS)
+
+
+def test_set_keeps_the_rest_of_the_file(project):
+    ledger = project.ledger()
+    ledger.configure("# top\nunguarded:\n  - a.lock\n  - b.lock\n# why\nguard: warn  # for now")
+    ledger.set_setting("unguarded", "c.lock")
+    assert ledger.config() == "# top\nunguarded:\n- c.lock\n# why\nguard: warn  # for now\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "guard: off\nlease: 2h\n",
+        "\ufeffguard: off\r\n\r\nlease: 2h\r\n",
+        "---\nGuard: OFF\nLEASE : '2H'",
+        "  guard: off\n  lease: 2h\n",
+        "guard: off\rlease: 2h\r",
+    ],
+)
+def test_files_as_people_save_them(project, source):
+    ledger = project.ledger()
+    assert ledger.configure(source)[:2] == ("2h", "off")
+    assert ledger.set_setting("lease", "3h")[:2] == ("3h", "off")
+    assert ledger.set_setting("crew_limit", "2").crew_limit == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("gaurd: off", "no setting 'gaurd'"),
+        ("guard: maybe", "guard: invalid value"),
+        ("lease: 30", "not a duration"),
+        ("lease: 0s", "zero"),
+        ("crew_limit: many", "whole number"),
+        ("guard: off\nguard: warn", "twice"),
+        ("guard:off", "not a list of settings"),
+        ("unguarded:\n\t- x", "not valid YAML"),
+        ("unguarded: [../x]", "cannot be claimed"),
+        ("unguarded: &a [*a]", "nested"),
+        ("unguarded: " + "[" * 3000, "not valid YAML"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_refused_with_its_cause(project, source, cause):
+    with pytest.raises(errors.InvalidInput, match=cause):
+        project.ledger().configure(source)
+    assert len(project.log()) == 1
+
+
+def test_editing_keeps_a_refused_text_and_never_overwrites_another_change(project, tmp_path):
+    def edit(script, code):
+        editor = tmp_path / "editor"
+        editor.write_text(f"#!/bin/sh\n{script}\n")
+        editor.chmod(0o755)
+        env = {"EDITOR": str(editor), "TMPDIR": str(tmp_path)}
+        return project.ensemble("config", "edit", env=env, code=code)
+
+    assert edit('echo "guard: warn" >> "$1"', 0).stdout == "saved\n"
+    kept = re.search(r"your text is in (\S+)", edit('echo "lease: soon" >> "$1"', 4).stderr)[1]
+    assert "lease: soon" in Path(kept).read_text()
+    edit('ensemble config set lease 1h; echo "# mine" >> "$1"', 1)
+    assert project.ledger().settings()[:2] == ("1h", "warn")

@@ -1,0 +1,193 @@
+"""Mail is shown exactly once, and marked only after it has been shown."""
+
+import collections
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ensemble_git import errors
+
+SENDER = """
+import sys
+from ensemble_git import Ledger
+ledger = Ledger.open(agent=sys.argv[1])
+for number in range(250):
+    ledger.send("bob", f"{sys.argv[1]} {number}", type="note")
+"""
+
+
+def bodies(checkout, *arguments):
+    return [message["body"] for message in checkout.json("inbox", *arguments)["messages"]]
+
+
+def test_four_senders_and_a_clearing_reader_show_each_message_once(project, bob):
+    command = [sys.executable, "-c", SENDER]
+    senders = [
+        subprocess.Popen([*command, f"s{n}"], cwd=project.path, stderr=subprocess.DEVNULL)
+        for n in range(4)
+    ]
+    shown = []
+    while True:
+        finished = all(sender.poll() is not None for sender in senders)
+        shown += (batch := bodies(bob))
+        if finished and not batch:
+            break
+    assert [sender.returncode for sender in senders] == [0] * 4
+    assert collections.Counter(shown) == {f"s{n} {i}": 1 for n in range(4) for i in range(250)}
+    assert [body for body in shown if body.startswith("s0")] == [f"s0 {i}" for i in range(250)]
+
+
+def test_what_arrives_between_showing_and_marking_stays_unread(alice, bob, clock):
+    alice.ledger().send("bob", "first")
+    clock.advance(-86_400)
+    with bob.ledger().reading() as box:
+        alice.ledger(clock=clock).send("bob", "late, with an old time")
+    assert [message.body for message in box.messages] == ["first"]
+    assert bodies(bob, "--since-last-read") == ["late, with an old time"]
+
+
+def test_read_states(alice, bob):
+    def counts():
+        (row,) = [row for row in bob.json("status")["agents"] if row["agent"] == "bob"]
+        return row["pending"], row["unread"], row["stale"]
+
+    alice.ledger().send("bob", "one")
+    assert (bodies(bob, "--no-clear"), counts()) == (["one"], (1, 0, 1))
+    alice.ledger().send("bob", "two")
+    assert (bodies(bob, "--since-last-read"), counts()) == (["two"], (2, 0, 2))
+    alice.ledger().send("bob", "three")
+    assert (bodies(bob, "--since-last-read", "--clear"), counts()) == (["three"], (2, 0, 2))
+    assert bodies(bob, "--history") == ["three"]
+    assert (bodies(bob), counts()) == (["one", "two"], (0, 0, 0))
+    assert bodies(bob, "--history") == ["one", "two", "three"]
+    assert bob.ensemble("inbox").stdout.endswith("<!-- no mail; 3 requests still open -->\n")
+
+
+def test_counting_and_listing_mark_nothing(alice, bob):
+    sent = alice.ledger().send("bob", "one")
+    for command in ("status", "overview", "messages", "pending", "agents", f"show {sent.id}"):
+        bob.ensemble(*command.split())
+    assert len(bob.log()) == 2
+
+
+@pytest.mark.parametrize("sink", ["/dev/full", "closed pipe"])
+def test_nothing_is_marked_when_the_output_cannot_be_written(alice, bob, sink):
+    alice.ledger().send("bob", "one")
+    if sink == "closed pipe":
+        reader, output = os.pipe()
+        os.close(reader)
+    elif os.path.exists(sink):
+        output = os.open(sink, os.O_WRONLY)
+    else:
+        pytest.skip("no /dev/full")
+    with bob.start("inbox", stdout=output) as process:
+        assert "Traceback" not in process.stderr.read()
+    os.close(output)
+    assert process.returncode != 0
+    assert bodies(bob, "--since-last-read") == ["one"]
+
+
+def test_the_inbox_is_bounded_and_keeps_what_it_left_out(alice, bob):
+    ledger = alice.ledger()
+    with ledger.batch():
+        for number in range(70):
+            ledger.send("bob", f"m{number}", type="note")
+    assert "20 more not shown" in bob.ensemble("inbox").stdout
+    assert bodies(bob) == [f"m{number}" for number in range(50, 70)]
+    for letter in "abc":
+        ledger.send("bob", letter * 40_000)
+    assert [body[0] for body in bodies(bob)] == ["a", "b"]
+
+
+def test_a_typo_and_mail_to_oneself_warn(alice, bob):
+    bob.ensemble("note", "hello")
+    assert alice.ensemble("send", "bobb", "x").stderr == (
+        "warning: bobb is a new agent; did you mean bob?\n"
+    )
+    assert bodies(alice, "--agent", "bobb") == ["x"]
+    assert "alice is you" in alice.ensemble("send", "alice", "x").stderr
+    assert alice.ensemble("send", "BOB", "x").stderr == ""
+
+
+def test_a_key_makes_one_message_however_often_it_is_sent(alice, bob):
+    racers = [alice.start("send", "bob", "once", "--key", "k") for _ in range(4)]
+    assert len({racer.communicate()[0].split()[-1] for racer in racers}) == 1
+    (message,) = bob.json("inbox")["messages"]
+    bob.ensemble("done", message["messageId"])
+    before = bob.log()
+    assert alice.json("send", "bob", "once", "--key", "k")["messageId"] == message["messageId"]
+    assert "other content" in alice.ensemble("send", "bob", "twice", "--key", "k", code=4).stderr
+    assert bob.log() == before
+    assert bob.json("send", "bob", "once", "--key", "k")["messageId"] != message["messageId"]
+
+
+def test_bodies_from_words_and_stdin(alice):
+    for arguments, stdin in (
+        (["several", "words"], ""),
+        (["- a list item"], ""),
+        (["--force is broken"], ""),
+        (["--", "--json"], ""),
+        (["-"], "\ufefftwo\r\nlines\r\n"),
+    ):
+        assert alice.ensemble("note", *arguments, stdin=stdin).stdout == "noted\n"
+    assert [note.body for note in alice.ledger().board().rows] == [
+        *("several words", "- a list item", "--force is broken", "--json", "two\r\nlines")
+    ]
+
+
+def test_the_body_limit(alice):
+    alice.ensemble("note", "-", stdin="é" * 32_768)
+    assert "65,536 bytes" in alice.ensemble("note", "-", stdin="é" * 32_769, code=4).stderr
+    assert "65,536 bytes" in alice.run("sh", "-c", "yes | ensemble note -", code=4).stderr
+    assert "UTF-8" in alice.run("sh", "-c", r"printf '\377' | ensemble note -", code=4).stderr
+    alice.ensemble("note", " ", code=4)
+
+
+# Assembled here, so that no scanner takes this file for a leak.
+SECRETS = [
+    "-----BEGIN OPENSSH " + "PRIVATE KEY-----",
+    "ghp" + "_" + "a1B2" * 9,
+    "AKIA" + "Q7" * 8,
+    "sk-" + "ant-api03-" + "x9_-" * 12,
+    "xoxb" + "-1234567890-abcdefghij",
+    "glpat" + "-" + "z" * 20,
+    "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxIn0." + "s" * 30,
+    "https://deploy:" + "hunter2hunter2" + "@example.invalid/x",
+]
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_a_credential_is_refused_unwritten_and_unechoed(project, secret):
+    ledger = project.ledger()
+    request = ledger.send("sam", "x").id
+    before = project.git("count-objects")
+    for write in (
+        ledger.note,
+        lambda text: ledger.send("bob", text),
+        lambda text: ledger.claim("src", reason=text),
+        lambda text: ledger.done(request, body=text),
+        lambda text: ledger.retire("sam", reason=text),
+        lambda text: ledger.configure("# " + text.replace("\n", " ")),
+    ):
+        with pytest.raises(errors.InvalidInput, match="looks like") as refusal:
+            write(f"use\n{secret} please")
+        assert secret[-12:] not in refusal.value.message + refusal.value.hint
+    assert project.git("count-objects") == before
+    assert secret in ledger.note(secret, allow_secret=True).body
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        "merged in 9ab41f7c27e9d370f3b185d1c0e241c07aa3f9c2",
+        "run 123e4567-e89b-12d3-a456-426614174000",
+        "see task-management-for-the-very-long-branch-name-of-ours",
+        "postgres://postgres:postgres@localhost/test",
+        "https://ci:${DEPLOY_TOKEN_NAME}@example.invalid",
+        "-----BEGIN PUBLIC KEY-----",
+    ],
+)
+def test_hashes_uuids_and_placeholders_pass(project, harmless):
+    assert project.ledger().note(harmless).body == harmless

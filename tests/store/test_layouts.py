@@ -1,0 +1,139 @@
+"""The ledger works however the repository is laid out, and leaves the user's part of it alone."""
+
+import os
+import shutil
+
+import pytest
+from workbench import Project
+
+from ensemble_git import Ledger, errors
+
+
+def exercise(first, second=None):
+    first.ensemble("init")
+    first.ensemble("claim", "src/app.py", "--agent", "one")
+    first.ensemble("send", "two", "hello", "--agent", "one")
+    second = second or first
+    assert "claimed by one" in second.ensemble("claim", "src", "--agent", "two", code=1).stderr
+    assert "hello" in second.ensemble("inbox", "--agent", "two").stdout
+    assert {check["status"] for check in second.json("doctor", "--full")["checks"]} <= {
+        "pass",
+        "info",
+    }
+    first.git("gc", "--quiet", "--prune=now")
+    first.git("fsck", "--strict")
+    second.ensemble("note", "after gc")
+    assert len(first.log()) == 5
+
+
+def clone(source, path, *options):
+    source.git("config", "uploadpack.allowFilter", "true")
+    source.git("clone", "--quiet", *options, f"file://{source.path}", str(path))
+    return Project(path)
+
+
+def test_no_commits_and_no_user_name(tmp_path):
+    exercise(Project.create(tmp_path / "empty", files={}))
+
+
+def test_bare_repository_and_its_worktree(unstarted, tmp_path):
+    bare = clone(unstarted, tmp_path / "bare.git", "--bare")
+    exercise(bare, bare.worktree("linked"))
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none", "--sparse", "--shared"])
+def test_kinds_of_clone(unstarted, tmp_path, option):
+    unstarted.commit({"more.txt": "more"})
+    exercise(clone(unstarted, tmp_path / "clone", option))
+
+
+def test_separate_git_directory(tmp_path):
+    project = Project.create(tmp_path / "work", f"--separate-git-dir={tmp_path / 'store'}")
+    exercise(project, project.worktree("linked"))
+
+
+def test_a_submodule_has_its_own_ledger(project, tmp_path):
+    library = Project.create(tmp_path / "library")
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.path), "lib")
+    inner = Project(project.path / "lib")
+    exercise(inner, inner.worktree("../linked", "linked"))
+    assert project.log() == ["sam starts the ledger"]
+    assert project.json("claim", "lib/src/app.py")["path"] == "lib/src/app.py"
+
+
+def test_a_worktree_reached_through_a_link(unstarted, tmp_path):
+    linked = unstarted.worktree("linked")
+    (tmp_path / "shortcut").symlink_to(linked.path)
+    exercise(unstarted)
+    claims = linked.json("claims", "--root", tmp_path / "shortcut" / "src", cwd="..")
+    assert list(claims) == ["src/app.py"]
+
+
+@pytest.mark.tools
+def test_reftable(tmp_path, newest_git):
+    project = Project.create(tmp_path / "project", "--ref-format=reftable")
+    linked = project.worktree("linked")
+    exercise(project, linked)
+    assert linked.json("claim", "docs")["claims"][0]["branches"] == ["linked-work"]
+    view = Project(project.ensemble("path").stdout.strip())
+    assert view.git("rev-parse", "HEAD") == project.git("rev-parse", "ensemble")
+
+
+def test_sha256_is_refused_by_name(tmp_path):
+    project = Project.create(tmp_path / "project", "--object-format=sha256")
+    assert "SHA-256" in project.ensemble("init", code=6).stderr
+
+
+def test_without_a_repository_or_a_ledger(unstarted, tmp_path):
+    assert "not in a git repository" in Project(tmp_path).ensemble("init", code=6).stderr
+    before = sorted(os.listdir(unstarted.git_dir))
+    for command in (["claim", "x"], ["inbox"], ["check", "x"], ["doctor"], ["wait"], ["path"]):
+        assert "ensemble init" in unstarted.ensemble(*command, code=6).stderr
+    assert sorted(os.listdir(unstarted.git_dir)) == before
+
+
+def test_a_branch_with_the_projects_code_is_never_written_to(unstarted):
+    unstarted.git("branch", "ensemble")
+    for command in (["init"], ["note", "x"]):
+        assert "ensemble.ref" in unstarted.ensemble(*command, code=6).stderr
+    unstarted.ensemble("doctor", "--fix", code=1)
+    assert unstarted.git("rev-parse", "ensemble") == unstarted.git("rev-parse", "main")
+    unstarted.git("config", "ensemble.ref", "refs/ensemble/ledger")
+    unstarted.ensemble("init")
+    assert unstarted.git("log", "--format=%s", "refs/ensemble/ledger") == "sam starts the ledger"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_branch_below_the_name_is_explained(unstarted, packed):
+    unstarted.git("branch", "ensemble/feature")
+    if packed:
+        unstarted.git("pack-refs", "--all")
+    assert "beside refs/heads/ensemble/feature" in unstarted.ensemble("init", code=6).stderr
+
+
+def test_a_write_touches_nothing_of_the_users(project):
+    for hook in ("reference-transaction", "post-checkout", "post-index-change", "post-commit"):
+        script = project.git_dir / "hooks" / hook
+        script.parent.mkdir(exist_ok=True)
+        script.write_text(f"#!/bin/sh\ntouch {project.path}/ran\n")
+        script.chmod(0o755)
+    before = [(project.git_dir / name).read_bytes() for name in ("index", "HEAD", "config")]
+    ledger = project.ledger()
+    for number in range(140):
+        ledger.note(f"note {number}")
+    shutil.rmtree(ledger.path())
+    project.ensemble("doctor", "--fix")
+    assert [(project.git_dir / n).read_bytes() for n in ("index", "HEAD", "config")] == before
+    assert sorted(os.listdir(project.path)) == [".git", "README.md", "docs", "src"]
+    assert os.listdir(os.environ["HOME"]) == []
+
+
+def test_a_newer_format_is_refused_by_name(project):
+    message = project.git("log", "-1", "--format=%B", "ensemble").replace("Format: 1", "Format: 2")
+    newer = project.git("commit-tree", "ensemble^{tree}", "-p", "ensemble", stdin=message)
+    project.git("update-ref", "refs/heads/ensemble", newer)
+    with pytest.raises(errors.TooNew, match="format 2"):
+        Ledger.open(project.path).claims()
+    assert "upgrade" in project.ensemble("note", "x", code=6).stderr
+    project.ensemble("doctor", "--fix", code=1)
+    assert project.git("rev-parse", "ensemble") == newer

@@ -1,0 +1,61 @@
+"""The view follows the tip, and nothing depends on it."""
+
+import shutil
+from pathlib import Path
+
+from workbench import Project
+
+
+def assert_current(project):
+    view = Project(project.git_dir / "ensemble" / "view")
+    assert view.git("rev-parse", "HEAD") == project.git("rev-parse", "ensemble")
+    files = {str(p.relative_to(view.path)) for p in view.path.rglob("*") if p.is_file()} - {".git"}
+    assert files == set(project.git("ls-tree", "-r", "--name-only", "ensemble").splitlines())
+    assert not any((view.path / name).stat().st_mode & 0o222 for name in files)
+
+
+def test_it_follows_every_write(project, alice):
+    for command in ("claim src docs", "send sam hello", "note hello", "release docs", "retire sam"):
+        alice.ensemble(*command.split())
+        assert_current(project)
+    assert "detached\nlocked" in project.git("worktree", "list", "--porcelain")
+    assert Project(alice.ensemble("path").stdout.strip()).git("status", "--porcelain") == ""
+
+
+def test_it_is_rebuilt_when_local_files_are_deleted(project):
+    project.ledger().claim("src")
+    for doomed in ("ensemble/view", "ensemble", "worktrees"):
+        shutil.rmtree(project.git_dir / doomed)
+        project.ledger().note(doomed)
+        assert_current(project)
+
+
+def test_it_is_rebuilt_when_the_repository_moves(project, tmp_path):
+    moved = Project(project.path.rename(tmp_path / "moved"))
+    moved.git("worktree", "prune")
+    moved.ensemble("note", "hello")
+    assert_current(moved)
+    assert str(moved.git_dir / "ensemble" / "view") in moved.git("worktree", "list")
+
+
+def test_doctor_mends_edits_to_it(project):
+    view = Path(project.ledger().path())
+    (view / "config.yaml").unlink()
+    (view / "stray").mkdir()
+    (view / "stray" / "link").symlink_to(project.path / "src")
+    assert "! view: the view differs at config.yaml" in project.ensemble("doctor").stdout
+    project.ensemble("doctor", "--fix")
+    assert_current(project)
+    assert (project.path / "src" / "app.py").exists()
+
+
+def test_a_write_succeeds_without_it(project):
+    shutil.rmtree(project.git_dir / "ensemble" / "view")
+    (project.git_dir / "ensemble" / "view").write_text("in the way")
+    project.ensemble("note", "hello")
+    assert project.log()[-1] == "sam notes: hello"
+
+
+def test_a_command_run_inside_it_is_the_main_checkouts(project):
+    view = Project(project.ledger().path())
+    assert view.json("whoami")["agent"] == "sam"
