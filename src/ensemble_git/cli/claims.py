@@ -71,23 +71,41 @@ def claim(
 @click.option(
     "--all", "everything", is_flag=True, help="All of your claims and places in the queue."
 )
+@click.option("--merged", is_flag=True, help="Everybody's claims whose work has landed.")
+@click.option(
+    "--into", default="", metavar="REV", help="Where it landed. Default: the base branch."
+)
 @click.option("--force", is_flag=True, help="Release another agent's claim. The holder is told.")
-def release(session: Session, paths: tuple[str, ...], everything: bool, force: bool) -> None:
+def release(
+    session: Session, paths: tuple[str, ...], everything: bool, merged: bool, into: str, force: bool
+) -> None:
     """Give up claims, or your place in the queue for them.
+
+    `--merged` spares a claim with no commits yet, or with work that has not landed.
 
     \b
     ensemble release src/auth/
     ensemble release --all
+    ensemble release --merged --into origin/main
     """
-    if bool(paths) == everything:
+    if bool(paths) + everything + merged != 1:
         raise UsageError(
-            "give either paths or --all", "see your claims with `ensemble claims --mine`"
+            "give one of: paths, --all, --merged", "see your claims with `ensemble claims --mine`"
+        )
+    if (into and not merged) or (force and not paths):
+        raise UsageError(
+            "--into goes only with --merged" if into else "--force goes only with paths",
+            "see `ensemble release --help`",
         )
     ledger = session.ledger
-    result = ledger.release_all() if everything else ledger.release(*paths, force=force)
+    if merged:
+        result = ledger.release_merged(into)
+    else:
+        result = ledger.release_all() if everything else ledger.release(*paths, force=force)
     lines = [f"left the queue for {queues.paths(place)}" for place in result.left]
     if result.claims or not lines:
-        lines.append(f"released {_names(result.claims) or 'nothing'}")
+        names = [f"{c.holder}'s {c.path}" if merged else c.path for c in result.claims]
+        lines.append(f"released {text.listing(names, 10) or 'nothing'}")
     asked = ledger.target(paths[0]).path if paths else ""
     session.emit(
         lambda: shapes.released(result, ledger.whoami().name, asked, force),
@@ -192,5 +210,8 @@ def _past(event: Event) -> str:
     lapsed = [d for d in event.steps_of(holding.Drop) if d.why in ("expired", "landed", "vanished")]
     granted = [h.claim for h in event.steps_of(holding.Hold) if not h.claim.held_by(event.agent)]
     asides = [f"{drop.holder}'s {drop.path} {holding.ENDINGS[drop.why]}" for drop in lapsed]
-    asides += [f"{held.holder} gets {held.path}" for held in granted]
+    asides += [
+        f"{held.holder} gets {held.path}" + (f": {text.excerpt(held.reason)}" * bool(held.reason))
+        for held in granted
+    ]
     return f"  {event.time} {event.subject}" + (f" ({text.listing(asides)})" if asides else "")

@@ -1,14 +1,16 @@
 """Claims: taking, keeping, giving up and explaining them."""
 
+import contextlib
+import os
 from typing import NamedTuple
 
-from ensemble_git.errors import UsageError
+from ensemble_git.errors import InvalidInput, UsageError
 from ensemble_git.ledger.base import Base, Page, StrPath, latest
 from ensemble_git.project import identity
 from ensemble_git.rules import claims, guard, holding, layout, leases, patterns, queues, values
 from ensemble_git.rules.claims import Claimed, Released, Target
-from ensemble_git.rules.events import Event
-from ensemble_git.rules.records import EXCLUSIVE, SHARED, Claim, Waiter
+from ensemble_git.rules.events import Event, Step
+from ensemble_git.rules.records import EXCLUSIVE, SHARED, TOUCHED, Claim, Waiter
 
 
 class Story(NamedTuple):
@@ -45,10 +47,27 @@ class Claims(Base):
                 force=force,
                 queue=queue,
                 allow_secret=allow_secret,
+                typed=[os.fspath(path) for path in paths],
             )
         )
         self._after_claim(claimed)
         return claimed
+
+    def touch(self, *paths: StrPath) -> tuple[Claim, ...]:
+        """Record that this agent edits these files, as the setting `auto_claim` asks.
+
+        Returns the claims that it made. Under `exclusive` it raises Conflict as `claim` does.
+        """
+        from ensemble_git.rules import touches
+
+        files = []
+        for path in paths:
+            with contextlib.suppress(InvalidInput):  # an edit elsewhere is not the ledger's affair
+                files.append(self.target(path).path)
+        state, clone = self.state(), identity.clone_token(self.here)
+        if not touches.needed(state, self._identify(state).name, files, self.now(), clone):
+            return ()
+        return self._write(lambda turn: touches.touch(turn, files))
 
     def release(self, *paths: StrPath, force: bool = False) -> Released:
         """Give up the claims on exactly these paths, and any place in the queue for them."""
@@ -86,12 +105,8 @@ class Claims(Base):
         state, probe = self.state(), self._probe(self.target(path))
         held = guard.overlapping(state, probe, self.now(), identity.clone_token(self.here))
         waiting = [w for w in state.queue.all() if any(map(probe.overlap, w.claims))]
-        events = (e for e in self._history().events(path_keys(probe.path)) if concerns(e, probe))
-        changes = (
-            e
-            for e in events
-            if any(isinstance(step, holding.Hold | holding.Drop) for step in e.steps)
-        )
+        events = self._history().events(path_keys(probe.path))
+        changes = (e for e in events if any(_changes_hands(step, probe) for step in e.steps))
         return Story(probe.path, [hit.claim for hit in held], waiting, latest(changes, limit))
 
     def _after_claim(self, claimed: Claimed) -> None:
@@ -121,5 +136,17 @@ def concerns(event: Event, probe: Claim) -> bool:
     found = [hold.claim for hold in event.steps_of(holding.Hold)]
     found += [claim for entry in event.steps_of(queues.Enqueue) for claim in entry.waiter.claims]
     named = [s.path for s in event.steps if isinstance(s, holding.Drop | leases.Extend)]
-    found += [probe._replace(path=p, files_only=patterns.looks_like_file(p)) for p in named]
+    found += [_named(probe, path) for path in named]
     return any(map(probe.overlap, found))
+
+
+def _changes_hands(step: Step, probe: Claim) -> bool:
+    if isinstance(step, holding.Hold):
+        return step.claim.mode != TOUCHED and probe.overlap(step.claim) is not None
+    return isinstance(step, holding.Drop) and probe.overlap(_named(probe, step.path)) is not None
+
+
+def _named(probe: Claim, path: str) -> Claim:
+    """A step that ends or extends a claim names only its path."""
+    exempt = probe.exempt and patterns.key(path) == patterns.key(probe.path)
+    return probe._replace(path=path, files_only=patterns.looks_like_file(path), exempt=exempt)

@@ -1,17 +1,29 @@
-"""Whether a claim still protects any work."""
+"""Whether a claim still protects any work. In any doubt, it does."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
+from itertools import islice, takewhile
 
-from ensemble_git.project import discovery, identity
+from ensemble_git import git
+from ensemble_git.project import base_branch, branches, changes, discovery, graph, identity
 from ensemble_git.project.discovery import Worktree
+from ensemble_git.project.unmerged import covered
+from ensemble_git.rules import patterns, times
+from ensemble_git.rules.claims import Target
 from ensemble_git.rules.records import Claim
 from ensemble_git.rules.settings import Settings
+
+_Comparison = Callable[[str, str, frozenset[str]], list[graph.Change]]
+
+_COMMITS_TRIED = 2000
+_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "BISECT_LOG")
 
 
 def is_gone(here: Worktree, token: str) -> bool:
     """Whether the token's worktree was a linked one of this clone, and has been removed."""
     clone, _, linked = token.partition(".")
-    if not linked or clone != identity.clone_token(here):
+    if not linked or clone != identity.clone_token(here) or token == identity.worktree_token(here):
         return False
     return not any(
         identity.worktree_token(worktree) == token
@@ -22,5 +34,136 @@ def is_gone(here: Worktree, token: str) -> bool:
 
 
 def why_finished(here: Worktree, claim: Claim, config: Settings) -> str:
-    """`vanished` for a claim that was used on no branch and whose worktree is gone, else ""."""
-    return "vanished" if not claim.branches and is_gone(here, claim.worktree) else ""
+    return Survey(here, base_branch.find(here, config.base_branch)).why_finished(claim)
+
+
+class Survey:
+    """Holds claims against a base branch. It reads each thing once, so keep it only briefly."""
+
+    def __init__(self, here: Worktree, base: base_branch.BaseBranch) -> None:
+        self._here, self._base, self._history = here, base, graph.of(here.common)
+        self._clone = identity.clone_token(here)
+        self._head, self._moves = cache(changes.head), cache(branches.moves)
+        self._uncommitted = cache(_uncommitted)
+        self._is_gone = cache(partial(is_gone, here))
+
+    def why_finished(self, claim: Claim) -> str:
+        """`landed`, `vanished` or "". What is in progress in another clone cannot be seen from
+        here, so its claims are never finished."""
+        if not self._is_local(claim):
+            return ""
+        if claim.worktree not in self._worktrees.values() and self._is_gone(claim.worktree):
+            return "vanished" if self._nothing_unmerged(claim) else ""
+        return "landed" if self.has_landed(claim) else ""
+
+    def has_landed(self, claim: Claim) -> bool:
+        """Something was committed under the claim, all of it has landed, and no more is begun."""
+        # A commit straight onto the base branch is no sign that the work is complete.
+        if claim.path.startswith(patterns.NAMESPACES) or claim.branches == (self._base.name,):
+            return False
+        if not self._base.tips or set(self._ends(claim)) <= {claim.base}:
+            return False
+        try:
+            latest = self._nothing_unmerged(claim) and next(self._work(claim), "")
+            tests = (self._history.unmerged, self._history.unpicked)
+            if not latest or not all(self._is_in(claim, latest, test) for test in tests):
+                return False
+        except graph.UNREADABLE:
+            return False
+        begun = (self._uncommitted(worktree) for worktree in self._checkouts(claim))
+        return all(found is not None and not covered(found, _scope(claim)[0]) for found in begun)
+
+    @cached_property
+    def _worktrees(self) -> dict[Worktree, str]:
+        """Those that exist, with their tokens."""
+        found = (w for w in discovery.worktrees(self._here) if os.path.isdir(w.top))
+        return {worktree: identity.worktree_token(worktree) for worktree in found}
+
+    @cached_property
+    def _tips(self) -> dict[tuple[str, bool], list[str]]:
+        """By the branch's name, and whether the copy is local."""
+        tips: dict[tuple[str, bool], list[str]] = {}
+        for ref, tip in branches.tips(self._here).items():
+            tips.setdefault((branches.name(ref), ref.startswith(branches.LOCAL)), []).append(tip)
+        return tips
+
+    def _nothing_unmerged(self, claim: Claim) -> bool:
+        try:
+            return all(self._is_in(claim, end, self._history.unmerged) for end in self._ends(claim))
+        except graph.UNREADABLE:
+            return False
+
+    def _is_in(self, claim: Claim, commit: str, lacking: _Comparison) -> bool:
+        """Whether the base branch has what `commit` changed under the claim."""
+        targets, anchors = _scope(claim)
+        tips = self._base.tips or filter(None, [claim.base])
+        return any(not covered(lacking(tip, commit, anchors), targets) for tip in tips)
+
+    def _checkouts(self, claim: Claim) -> list[Worktree]:
+        """The claim's own worktree, and those that have one of its branches checked out."""
+        used = self._branches(claim)
+        return [
+            worktree
+            for worktree, token in self._worktrees.items()
+            if (token and token == claim.worktree) or self._head(worktree).branch in used
+        ]
+
+    def _branches(self, claim: Claim) -> list[str]:
+        return [name for name in claim.branches if name != self._base.name]
+
+    def _ends(self, claim: Claim) -> list[str]:
+        """The newest commits of each line of work that the claim was used on."""
+        ends = [self._head(worktree).commit for worktree in self._checkouts(claim)]
+        # The copy that counts is the holder's own; the other may be from before a rebase.
+        local = self._is_local(claim)
+        for name in self._branches(claim):
+            ends += self._tips.get((name, local)) or self._tips.get((name, not local), [])
+        return list(dict.fromkeys(filter(None, ends)))
+
+    def _is_local(self, claim: Claim) -> bool:
+        return bool(self._clone) and claim.worktree.partition(".")[0] == self._clone
+
+    def _work(self, claim: Claim) -> Iterator[str]:
+        """The commits that were made under the claim, newest first."""
+        since, history = int(times.epoch(claim.since)), self._history
+        checkouts = self._checkouts(claim) if self._is_local(claim) else []
+        moves = [move for worktree in checkouts for move in self._moves(worktree)]
+        if moves:
+            # Only a reflog tells the holder's commits from those that a pull brought along.
+            moves.sort(key=lambda move: -move.time)
+            made = [move.commit for move in moves if move.made_here and move.time >= since]
+        else:
+            made = [commit for end in self._ends(claim) for commit in self._on_branch(end, since)]
+        targets, anchors = _scope(claim)
+        for commit in made:
+            touches = covered(history.own_changes(commit, anchors), targets)
+            if touches and not (claim.base and history.is_ancestor(commit, claim.base)):
+                yield commit
+
+    def _on_branch(self, end: str, since: int) -> list[str]:
+        """A branch's own recent commits. After a fast-forward, they are the base branch's too."""
+        history = self._history
+
+        def line(tip: str) -> Iterator[str]:
+            commits = islice(history.first_parents(tip), _COMMITS_TRIED)
+            return takewhile(lambda commit: history.commit(commit).committed >= since, commits)
+
+        mainline = {commit for tip in self._base.tips for commit in line(tip)}
+        own = [commit for commit in line(end) if commit not in mainline] or line(end)
+        found = ((commit, history.commit(commit)) for commit in own)
+        return [
+            oid for oid, commit in found if len(commit.parents) < 2 and commit.authored >= since
+        ]
+
+
+def _scope(claim: Claim) -> tuple[list[Target], frozenset[str]]:
+    return [Target(claim.path, claim.files_only)], frozenset({patterns.anchor(claim.path)})
+
+
+def _uncommitted(worktree: Worktree) -> list[graph.Change] | None:
+    """Staged, edited and untracked files. None in a rebase or the like: it hides some."""
+    if any(os.path.exists(f"{worktree.gitdir}/{name}") for name in _UNDER_WAY):
+        return None
+    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    status = git.run(worktree.top, "status", *options, check=False)
+    return None if status.code else [graph.Change(line[3:], None, None) for line in status.fields]

@@ -1,12 +1,13 @@
 """Claiming, releasing and transferring paths."""
 
+from collections.abc import Sequence
 from shlex import join as shell_words
 from typing import NamedTuple
 
 from ensemble_git.errors import Conflict, InvalidInput
 from ensemble_git.rules import agents, holding, leases, patterns, queues, settings, text, values
 from ensemble_git.rules.delivery import tell
-from ensemble_git.rules.records import EXCLUSIVE, TOUCHED, Claim, Waiter
+from ensemble_git.rules.records import EXCLUSIVE, SHARED, TOUCHED, Claim, Waiter
 from ensemble_git.rules.turn import Turn, check_text
 
 
@@ -43,17 +44,18 @@ def claim(
     queue: bool = False,
     automatic: bool = False,
     allow_secret: bool = False,
+    typed: Sequence[str] = (),
 ) -> Claimed:
-    """Take all of `targets`, or none."""
+    """Take all of `targets`, or none. A hint repeats them as they were `typed`."""
     check_text(reason, "reason", allow_secret, required=False, limit=text.REASON_LIMIT)
     pairs = [_draft(turn, target, reason, mode, ttl, automatic) for target in _distinct(targets)]
     wanted = tuple(new for old, new in pairs)
-    gained = tuple(new for old, new in pairs if old is None or old.mode != new.mode)
+    gained = tuple(new for old, new in pairs if old is None or not holding.includes(old, new))
     blockers = holding.clear_finished(turn, queues.holders_blocking(turn.state, wanted))
-    first = queues.ahead(turn, gained, _before_me(turn, gained)) if gained and not force else []
+    first = [] if force or mode == TOUCHED else queues.ahead_of_newcomer(turn, gained)
     if first or (blockers and not force):
         if not queue:
-            raise _refusal(turn, wanted, blockers, first)
+            raise _refusal(turn, wanted, blockers, first, typed)
         return Claimed((), turn.now, queues.join(turn, wanted))
     holding.take_away(turn, blockers, "forced")
     held = tuple(_with_previous(new, blockers) for new in wanted)
@@ -62,6 +64,7 @@ def claim(
         turn.do(holding.Hold(new))
     if changed:
         _describe(turn, changed, blockers, is_update=not gained)
+        queues.drop_served(turn, turn.agent)
     return Claimed(held, turn.now, None, tuple(blockers))
 
 
@@ -132,22 +135,21 @@ def hand_over(turn: Turn, claims: list[Claim], to: str) -> list[Claim]:
             branches=_with_branch(held.branches, receiver.branch),
             worktree=receiver.token.partition(":")[0],
             base="",
+            automatic=False,
             previous_holder=held.holder,
             previous_since=held.since,
         )
+        twins = [twin for twin in turn.state.claims.on(held.path) if twin.held_by(to)]
         for kept in turn.state.claims.blocking(new):
             raise Conflict(
                 f"{held.path} cannot go to {to} while {kept.holder} holds {kept.path}",
                 "transfer both in one command, or release the other first",
             )
-        for twin in turn.state.claims.on(held.path):
-            if twin.held_by(to):
-                holding.drop(turn, twin, "released")
+        for twin in twins:
+            holding.drop(turn, twin, "released")
         turn.do(holding.Hold(new))
         moved.append(new)
-    for waiter in queues.of(turn.state, to):
-        if {patterns.key(c.path) for c in waiter.claims} <= {patterns.key(c.path) for c in moved}:
-            turn.do(queues.Dequeue(waiter.id))
+    queues.drop_served(turn, to)
     return moved
 
 
@@ -173,14 +175,9 @@ def _draft(
     """The agent's present claim on the target, and what it is to become."""
     config, actor = turn.state.settings, turn.actor
     old = next((c for c in turn.state.claims.on(target.path) if c.held_by(turn.agent)), None)
-    new = old or Claim(
-        turn.new_id("clm"),
-        target.path,
-        turn.agent,
-        turn.now,
-        base=actor.head,
-        worktree=actor.worktree,
-    )
+    new = old or Claim(turn.new_id("clm"), target.path, turn.agent, turn.now)
+    if is_new := old is None or _starts_afresh(turn, old):
+        new = new._replace(since=turn.now, base=actor.head, worktree=actor.worktree, branches=())
     one_file = target.files_only and not patterns.is_glob(target.path)
     new = new._replace(
         mode=mode,
@@ -190,18 +187,17 @@ def _draft(
         reason=reason or new.reason,
         branches=_with_branch(new.branches, actor.branch),
     )
-    if ttl or old is None or old.mode != mode:
+    if ttl or old is None or old.mode == TOUCHED:
         new = holding.leased(turn, new, settings.term(ttl or config.lease))
+    elif is_new or old.mode != mode:
+        new = holding.leased(turn, new, old.ttl)
     return old, new
 
 
-def _before_me(turn: Turn, wanted: tuple[Claim, ...]) -> list[Waiter]:
-    waiters = turn.state.queue.all()
-    keys = {patterns.key(new.path) for new in wanted}
-    for place, waiter in enumerate(waiters):
-        if waiter.agent == turn.agent and keys <= {patterns.key(c.path) for c in waiter.claims}:
-            return waiters[:place]
-    return waiters
+def _starts_afresh(turn: Turn, old: Claim) -> bool:
+    """Claimed again, a finished claim is for new work, and must not give way to the next asker."""
+    moved_on = (old.base, old.worktree) != (turn.actor.head, turn.actor.worktree)
+    return old.mode == TOUCHED or (moved_on and bool(turn.lookups.why_finished(old)))
 
 
 def _with_branch(branches: tuple[str, ...], branch: str) -> tuple[str, ...]:
@@ -228,7 +224,11 @@ def _describe(turn: Turn, changed: list[Claim], displaced: list[Claim], is_updat
 
 
 def _refusal(
-    turn: Turn, wanted: tuple[Claim, ...], blockers: list[Claim], first: list[Waiter]
+    turn: Turn,
+    wanted: tuple[Claim, ...],
+    blockers: list[Claim],
+    first: list[Waiter],
+    typed: Sequence[str],
 ) -> Conflict:
     others = blockers or list(first[0].claims)
     mine, other = next((a, b) for a in wanted for b in others if a.conflicts_with(b))
@@ -240,7 +240,8 @@ def _refusal(
     if len(blockers) > 1:
         rest = [f"{held.holder}'s {held.path}" for held in blockers if held != other]
         message += f"; also in the way: {text.listing(rest)}"
-    spelled = [new.path for new in wanted] if len(wanted) <= 3 else ["PATH..."]
+    spelled = list(typed or [new.path for new in wanted]) if len(wanted) <= 3 else ["PATH..."]
+    spelled += ["--shared"] * (mine.mode == SHARED)
     return Conflict(
         message,
         f"join the queue with `ensemble claim {shell_words(spelled)} --queue`, "

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from ensemble_git.rules import patterns, text, times
 from ensemble_git.rules.delivery import tell
 from ensemble_git.rules.events import Event, Overtaken, step
-from ensemble_git.rules.records import TOUCHED, Claim
+from ensemble_git.rules.records import EXCLUSIVE, TOUCHED, Claim
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
 from ensemble_git.rules.values import Id, Name, Pattern, Time, one_of
@@ -66,6 +66,11 @@ def store(state: State, claim: Claim) -> None:
     holder, half = state.agents.get(claim.holder), half_term(claim)
     if holder and half and not "" < holder.renew_at <= half:
         state.agents.put(holder._replace(renew_at=half))
+
+
+def includes(held: Claim, wanted: Claim) -> bool:
+    """Whether a claim on the same path gives all that `wanted` would."""
+    return held.mode in (EXCLUSIVE, wanted.mode) and held.files_only <= wanted.files_only
 
 
 def half_term(claim: Claim) -> str:

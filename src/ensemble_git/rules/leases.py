@@ -6,7 +6,7 @@ from ensemble_git.errors import Conflict
 from ensemble_git.rules import holding, layout, patterns, settings, text
 from ensemble_git.rules.agents import Enrol
 from ensemble_git.rules.events import Event, Overtaken, Step, step
-from ensemble_git.rules.records import Claim
+from ensemble_git.rules.records import TOUCHED, Claim
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
 from ensemble_git.rules.values import Id, Line, Pattern, Time
@@ -58,7 +58,7 @@ def extend(turn: Turn) -> None:
     """Any write shows that the holder is still at work, and on which branch."""
     if any(isinstance(done, Enrol) and done.branch for done in turn.steps):
         here = [c for c in turn.state.claims.of(turn.agent) if c.worktree == turn.actor.worktree]
-        _use(turn, here)
+        _use(turn, here, turn.actor.branch)
     agent = turn.state.agents.get(turn.agent)
     if agent and "" < agent.renew_at <= turn.now:
         for claim in turn.state.claims.of(turn.agent):
@@ -68,23 +68,26 @@ def extend(turn: Turn) -> None:
 
 def renew(turn: Turn, paths: list[str], ttl: str = "") -> list[Claim]:
     """Give the named claims, or all of one's own, a full term from now."""
-    claims = [own(turn, path) for path in paths] if paths else turn.state.claims.of(turn.agent)
-    renewed = [_extend(turn, claim, settings.term(ttl) if ttl else claim.ttl) for claim in claims]
+    term = settings.term(ttl) if ttl else None
+    named = dict.fromkeys(own(turn, path) for path in paths)
+    claims = [c for c in named or turn.state.claims.of(turn.agent) if c.mode != TOUCHED]
+    renewed = [_extend(turn, claim, claim.ttl if term is None else term) for claim in claims]
     if renewed != claims:
         turn.describe("renew", f"renews {text.listing([claim.path for claim in claims])}")
     return renewed
 
 
-def use(turn: Turn, claims: list[Claim]) -> None:
-    """Remember that the holder changed these claims' paths on the current branch."""
-    if used := _use(turn, [claim for claim in claims if claim.held_by(turn.agent)]):
-        turn.describe("use", f"works on {text.listing(used)} on branch {turn.actor.branch}")
+def use(turn: Turn, claims: list[Claim], branch: str = "") -> None:
+    """Remember that the holder changed these claims' paths on a branch, by default this one."""
+    branch = branch or turn.actor.branch
+    if used := _use(turn, [claim for claim in claims if claim.held_by(turn.agent)], branch):
+        turn.describe("use", f"works on {text.listing(used)} on branch {branch}")
 
 
 def own(turn: Turn, path: str) -> Claim:
     """One's own claim on `path`, or an error that says what became of it."""
     for claim in turn.state.claims.on(path):
-        if claim.held_by(turn.agent):
+        if claim.held_by(turn.agent) and claim.mode != TOUCHED:
             return claim
     just_now = turn.event._replace(steps=tuple(turn.steps))
     why = ending(just_now, turn.agent, path) or ending(
@@ -141,8 +144,7 @@ def _extend(turn: Turn, claim: Claim, ttl: int) -> Claim:
     return renewed
 
 
-def _use(turn: Turn, claims: list[Claim]) -> list[str]:
-    branch = turn.actor.branch
+def _use(turn: Turn, claims: list[Claim], branch: str) -> list[str]:
     new = [claim for claim in dict.fromkeys(claims) if branch and branch not in claim.branches]
     for claim in new:
         turn.do(Use(claim.id, claim.path, branch))

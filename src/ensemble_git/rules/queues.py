@@ -1,5 +1,7 @@
 """The first-come queue. The event that frees a path also grants it to the next in line."""
 
+from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from ensemble_git.rules import holding, patterns, text
@@ -47,25 +49,23 @@ def holders_blocking(state: State, wanted: tuple[Claim, ...]) -> list[Claim]:
     return list(dict.fromkeys(held for claim in wanted for held in state.claims.blocking(claim)))
 
 
-def ahead(turn: Turn, wanted: tuple[Claim, ...], waiters: list[Waiter]) -> list[Waiter]:
-    """Those of `waiters` who go first. One who waits for this very agent does not: that would
-    be a deadlock of the queue's own making."""
-    agent = wanted[0].holder
-    return [
-        waiter
-        for waiter in waiters
-        if any(mine.conflicts_with(theirs) for mine in wanted for theirs in waiter.claims)
-        and not any(held.held_by(agent) for held in holders_blocking(turn.state, waiter.claims))
-        and not turn.lookups.is_gone(waiter.claims[0].worktree)
-    ]
+def ahead_of_newcomer(turn: Turn, wanted: tuple[Claim, ...]) -> list[Waiter]:
+    """Those who get any of `wanted` before the agent that asks now."""
+    keys = {patterns.key(claim.path) for claim in wanted}
+
+    def is_other(waiter: Waiter) -> bool:
+        return waiter.agent != turn.agent or not keys <= {_key(c)[0] for c in waiter.claims}
+
+    return _Line(turn).ahead(wanted, list(takewhile(is_other, turn.state.queue.all())))
 
 
 def join(turn: Turn, wanted: tuple[Claim, ...]) -> Waiter:
     """Queue for `wanted`. Asking again keeps one's place."""
-    keys = {(patterns.key(claim.path), claim.mode) for claim in wanted}
     for waiter in of(turn.state, turn.agent):
-        if keys == {(patterns.key(claim.path), claim.mode) for claim in waiter.claims}:
+        if set(map(_key, wanted)) == set(map(_key, waiter.claims)):
             return waiter
+    # A claim that is held already may go to somebody else meanwhile, and its id with it.
+    wanted = tuple(claim._replace(id=turn.new_id("clm")) for claim in wanted)
     waiter = Waiter(turn.new_id("clm"), turn.agent, turn.now, wanted)
     turn.do(Enqueue(waiter))
     turn.describe("queue", f"queues for {paths(waiter)}", wanted[0].reason)
@@ -76,51 +76,108 @@ def join(turn: Turn, wanted: tuple[Claim, ...]) -> Waiter:
 def leave(turn: Turn, waiters: list[Waiter]) -> None:
     for waiter in waiters:
         turn.do(Dequeue(waiter.id))
-        turn.describe("unqueue", f"leaves the queue for {paths(waiter)}")
+    if waiters:
+        wanted = [claim.path for waiter in waiters for claim in waiter.claims]
+        turn.describe("unqueue", f"leaves the queue for {text.listing(wanted, 20)}")
+
+
+def drop_served(turn: Turn, name: str) -> None:
+    """Take an agent out of the queue for what it has come to hold in another way."""
+    for waiter in of(turn.state, name):
+        if all(
+            any(holding.includes(held, claim) for held in _own(turn.state, claim))
+            for claim in waiter.claims
+        ):
+            turn.do(Dequeue(waiter.id))
 
 
 def grant(turn: Turn) -> None:
-    waiting: list[Waiter] = []
-    for waiter in turn.state.queue.all():
-        if holders_blocking(turn.state, waiter.claims) or ahead(turn, waiter.claims, waiting):
-            waiting.append(waiter)
-            continue
-        turn.do(Dequeue(waiter.id))
-        if turn.lookups.is_gone(waiter.claims[0].worktree):
-            continue
-        for claim in waiter.claims:
-            for old in turn.state.claims.on(claim.path):
-                if old.held_by(waiter.agent):
-                    holding.drop(turn, old, "released")
-            turn.do(holding.Hold(holding.leased(turn, claim._replace(since=turn.now), claim.ttl)))
-        tell(turn, waiter.agent, f"Your turn has come: you now hold {paths(waiter)}.")
-    if len(waiting) > 1 or any(waiter.deadlocked for waiter in waiting):
+    """Serve every waiter whose paths are free, or are held only by finished claims."""
+    if not turn.state.queue.all():
+        return
+    if not turn.event.subject:  # once for each write: before its operation
+        line = _Line(turn)
+        blockers = (held for waiter in turn.state.queue.all() for held in line.blockers(waiter))
+        holding.clear_finished(turn, list(dict.fromkeys(blockers)))
+    while _serve_next(turn):
+        pass
+    if _moves_claims(turn):
         _report_deadlocks(turn)
 
 
+class _Line:
+    """Who is in whose way, for as long as no claim changes."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.is_gone = cache(turn.lookups.is_gone)
+        self.blockers = cache(lambda waiter: holders_blocking(turn.state, waiter.claims))
+
+    def ahead(self, wanted: tuple[Claim, ...], waiters: list[Waiter]) -> list[Waiter]:
+        """Those of `waiters` who go first. One who waits for this very agent does not: that
+        would be a deadlock of the queue's own making."""
+        return [
+            waiter
+            for waiter in waiters
+            if any(mine.conflicts_with(theirs) for mine in wanted for theirs in waiter.claims)
+            and not any(held.held_by(wanted[0].holder) for held in self.blockers(waiter))
+            and not self.is_gone(waiter.claims[0].worktree)
+        ]
+
+
+def _serve_next(turn: Turn) -> bool:
+    line, waiters = _Line(turn), turn.state.queue.all()
+    for place, waiter in enumerate(waiters):
+        if line.blockers(waiter) or line.ahead(waiter.claims, waiters[:place]):
+            continue
+        turn.do(Dequeue(waiter.id))
+        if line.is_gone(waiter.claims[0].worktree):
+            return True
+        for claim in waiter.claims:
+            for old in _own(turn.state, claim):
+                holding.drop(turn, old, "released")
+            turn.do(holding.Hold(holding.leased(turn, claim._replace(since=turn.now), claim.ttl)))
+        drop_served(turn, waiter.agent)
+        tell(turn, waiter.agent, f"Your turn has come: you now hold {paths(waiter)}.")
+        return True
+    return False
+
+
 def _report_deadlocks(turn: Turn) -> None:
-    waiters = turn.state.queue.all()
+    line, waiters = _Line(turn), turn.state.queue.all()
     blockers = {
-        waiter.id: {held.holder for held in holders_blocking(turn.state, waiter.claims)}
-        | {first.agent for first in ahead(turn, waiter.claims, waiters[:place])}
+        waiter.id: {held.holder for held in line.blockers(waiter)}
+        | {first.agent for first in line.ahead(waiter.claims, waiters[:place])}
         for place, waiter in enumerate(waiters)
     }
     waits_for: dict[str, set[str]] = {}
     for waiter in waiters:
         waits_for.setdefault(waiter.agent, set()).update(blockers[waiter.id])
     for waiter in waiters:
-        circle = _reachable(waits_for, blockers[waiter.id])
-        deadlocked = waiter.agent in circle
+        reached = _reachable(waits_for, blockers[waiter.id])
+        deadlocked = waiter.agent in reached
         if deadlocked != waiter.deadlocked:
             turn.do(Enqueue(waiter._replace(deadlocked=deadlocked)))
         if deadlocked and not waiter.deadlocked:
-            others = text.listing(sorted(circle & waits_for.keys() - {waiter.agent}))
+            circle = {name for name in reached if waiter.agent in _reachable(waits_for, {name})}
+            others = text.listing(sorted(circle - {waiter.agent}))
             tell(
                 turn,
                 waiter.agent,
                 f"Deadlock: you wait for {paths(waiter)}, and {others} for you. "
                 "One of you has to release a claim or leave the queue, with `ensemble release`.",
             )
+
+
+def _moves_claims(turn: Turn) -> bool:
+    return any(isinstance(s, holding.Hold | holding.Drop | Enqueue | Dequeue) for s in turn.steps)
+
+
+def _own(state: State, wanted: Claim) -> list[Claim]:
+    return [held for held in state.claims.on(wanted.path) if held.held_by(wanted.holder)]
+
+
+def _key(claim: Claim) -> tuple[str, str]:
+    return patterns.key(claim.path), claim.mode
 
 
 def _reachable(edges: dict[str, set[str]], start: set[str]) -> set[str]:

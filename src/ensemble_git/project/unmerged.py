@@ -1,0 +1,80 @@
+"""Changes to a path that sit on another branch. A release does not mean that work has merged."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ensemble_git.project import base_branch, branches, changes, graph
+from ensemble_git.project.discovery import Worktree
+from ensemble_git.rules import patterns, text
+from ensemble_git.rules.claims import Target
+
+_ABANDONED_AFTER = 30 * 86_400
+_BRANCHES_COMPARED = 50
+
+
+class Unmerged(NamedTuple):
+    branch: str
+    paths: tuple[str, ...]
+    is_base: bool = False
+
+    def sentence(self) -> str:
+        names = text.listing([text.one_line(path) for path in self.paths])
+        advice = "merge or rebase before you edit" if self.is_base else "your edits may conflict"
+        return f"branch {text.one_line(self.branch)} has changes to {names} that you lack; {advice}"
+
+
+def covered(found: list[graph.Change], targets: Sequence[Target]) -> list[graph.Change]:
+    return [
+        change
+        for change in found
+        if any(patterns.covers(t.path, t.files_only, patterns.fold(change.path)) for t in targets)
+    ]
+
+
+def elsewhere(
+    here: Worktree, targets: Sequence[Target], configured_base: str, now: float
+) -> list[Unmerged]:
+    """Each change is reported once: for the base branch if that has it, else for its own."""
+    targets = [target for target in targets if not target.path.startswith(patterns.NAMESPACES)]
+    head = changes.head(here)
+    if not targets or not head.commit:
+        return []
+    history, base = graph.of(here.common), base_branch.find(here, configured_base)
+    anchors = frozenset(patterns.anchor(target.path) for target in targets)
+    found, seen = [], set[tuple[str, graph.Entry | None]]()
+    for ref, tip in _candidates(here, head, base, now):
+        is_base = branches.name(ref) == base.name
+        with contextlib.suppress(*graph.UNREADABLE):
+            # To learn that a branch such as gh-pages is unrelated, all history would be read.
+            if history.names(tip).isdisjoint(history.names(head.commit)):
+                continue
+            lacking = covered(history.unmerged(head.commit, tip, anchors), targets)
+            lacking = [change for change in lacking if (change.path, change.new) not in seen]
+            for landed in base.tips if lacking and not is_base else ():
+                waiting = {change.path for change in history.unmerged(landed, tip, anchors)}
+                lacking = [change for change in lacking if change.path in waiting]
+            if lacking and history.merge_base(head.commit, tip):
+                seen.update((change.path, change.new) for change in lacking)
+                paths = tuple(change.path for change in lacking)
+                found.append(Unmerged(branches.short(ref), paths, is_base))
+    return found
+
+
+def _candidates(
+    here: Worktree, head: changes.Head, base: base_branch.BaseBranch, now: float
+) -> list[tuple[str, str]]:
+    """The base branch, and then the others that are in use, newest first."""
+    history, ranked = graph.of(here.common), []
+    for ref, tip in branches.tips(here).items():
+        is_base = branches.name(ref) == base.name
+        # The pushed copy of one's own branch differs after every amend or rebase.
+        if tip == head.commit or (branches.name(ref) == head.branch and not is_base):
+            continue
+        try:
+            commit = history.commit(tip)
+        except graph.UNREADABLE:
+            continue
+        if not commit.is_event and (is_base or now - commit.committed < _ABANDONED_AFTER):
+            ranked.append((not is_base, -commit.committed, ref, tip))
+    return [(ref, tip) for *_, ref, tip in sorted(ranked)[:_BRANCHES_COMPARED]]
