@@ -64,7 +64,7 @@ def test_the_log_reads_as_sentences(alice, bob):
         f"bob resolves {asked}: merged in 41c07aa",
         "bob releases src/auth/",
     ]
-    assert bob.git("log", "--format=%an", "ensemble").split() == ["bob", "bob", "alice", "bob", "sam"]
+    assert bob.git("log", "--format=%an", "ensemble") == "bob\nbob\nalice\nbob\nsam"
 
 
 @pytest.mark.parametrize(
