@@ -1,0 +1,94 @@
+"""Writing a folder's entries to the ledger, a chunk at a time. Stopping between two is safe."""
+
+from collections import ChainMap, Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from ensemble_git.errors import LedgerUnavailable
+from ensemble_git.importer.carry import WITHOUT_EFFECT, Carrier
+from ensemble_git.importer.entries import ID_PREFIX, Entry
+from ensemble_git.importer.plan import RETRY
+from ensemble_git.rules import engine
+from ensemble_git.rules.events import Event
+from ensemble_git.rules.state import State
+from ensemble_git.rules.turn import Actor, Lookups, Turn
+from ensemble_git.store import history
+from ensemble_git.store.branch import Store
+from ensemble_git.store.transaction import Transaction
+
+CHUNK = 2000  # other writers wait for one chunk at most
+
+
+class Run:
+    def __init__(self, store: Store, lookups: Lookups, carrier: Carrier) -> None:
+        self.added: Counter[str] = Counter()
+        self._store, self._lookups, self._carrier = store, lookups, carrier
+        self._scanned = store.tip().commit
+        self._actions = self._imported(self._scanned, b"")  # of the ledger's imported events
+
+    def count_present(self, entries: list[Entry]) -> int:
+        return sum(entry.id in self._actions for entry in entries)
+
+    def write(self, entries: list[Entry], progress: Callable[[int, int], None]) -> None:
+        waiting = [entry for entry in entries if entry.id not in self._actions]
+        problems = self._carrier.problems
+        for start in range(0, len(waiting), CHUNK):
+            progress(start, len(waiting))
+            work = partial(self._chunk, waiting[start : start + CHUNK], len(problems))
+            self.added.update(self._store.write(work).values())
+        progress(len(waiting), len(waiting))
+
+    def rehearse(self, entries: list[Entry], progress: Callable[[int, int], None]) -> None:
+        """Decide everything on one draft, which is then thrown away."""
+        state, position = self._store.state(), self._store.tip().position
+        for done, entry in enumerate(entries, 1):
+            if event := self._decide(state, position + done, entry, self._actions):
+                self._actions[event.id] = event.action
+                self.added[event.action] += 1
+            progress(done, len(entries))
+
+    def _chunk(
+        self, entries: list[Entry], reported: int, transaction: Transaction
+    ) -> dict[str, str]:
+        del self._carrier.problems[reported:]  # of an attempt that lost a race
+        # Another import may be running beside this one.
+        self._actions |= self._imported(transaction.base.commit, self._scanned)
+        self._scanned = transaction.base.commit
+        added: dict[str, str] = {}
+        actions = ChainMap(added, self._actions)
+        for entry in entries:
+            state = transaction.draft()
+            if event := self._decide(state, transaction.tip.position + 1, entry, actions):
+                transaction.commit(state, event)
+                added[event.id] = event.action
+        return added
+
+    def _decide(
+        self, state: State, position: int, entry: Entry, actions: Mapping[str, str]
+    ) -> Event | None:
+        if entry.id in actions:
+            return None
+        if entry.action == RETRY and actions.get(entry.earlier) != WITHOUT_EFFECT:
+            return None
+        known = state.agents.get(entry.agent)
+        if entry.messages and entry.action != "retire" and known is None:
+            return None  # it has no mail to mark, and is not to be brought back for that
+        name = known.name if known else entry.agent
+        draft = Event(entry.id, position, entry.time, name, WITHOUT_EFFECT)
+        # As no arbiter, the turn lets nothing lapse or fall overdue by the entry's clock.
+        turn = Turn(state, draft, Actor(name), self._lookups, arbiter=False)
+        return engine.decide(turn, partial(self._carrier.carry, entry=entry))[0]
+
+    def _imported(self, tip: bytes, stop: bytes) -> dict[str, str]:
+        actions, cut = {}, history.boundary(self._store.objects)
+        for commit in history.everything(self._store.objects, tip):
+            if commit.oid == stop:
+                break
+            if commit.oid in cut and commit.parents:
+                raise LedgerUnavailable(
+                    "this clone lacks the ledger's past, so it cannot tell what was imported",
+                    "run `git fetch --unshallow`",
+                )
+            if (event_id := commit.trailer("Event")).startswith(ID_PREFIX):
+                actions[event_id] = commit.trailer("Action")
+        return actions
