@@ -3,30 +3,47 @@
 import click
 
 from ensemble_git.cli.session import Session, command
+from ensemble_git.errors import LedgerUnavailable
 from ensemble_git.rules import layout
 
 
 @command(agent_help="Bind this name to this worktree.")
 @click.option("--remote", default="", metavar="NAME", help="Share the ledger through this remote.")
-def init(session: Session, remote: str) -> None:
-    """Start the ledger in this repository. Safe to repeat.
+@click.option("--no-hooks", is_flag=True, help="Do not install the git hooks.")
+def init(session: Session, remote: str, no_hooks: bool) -> None:
+    """Start the ledger in this repository, and install the git hooks. Safe to repeat.
 
     \b
     ensemble init
     ensemble init --agent alice
+    ensemble init --remote origin --no-hooks
     """
+    from ensemble_git.present import hooks as present
+
     ledger = session.ledger
+    was_here = bool(ledger.store.branch_tip().commit)
     started = ledger.init(bind=session.agent is not None, remote=remote)
-    ref, agent = ledger.store.ref, ledger.whoami().name
+    ref, agent, hooks = ledger.store.ref, ledger.whoami().name, []
+    try:
+        hooks = [] if no_hooks else ledger.install_hooks()
+    except LedgerUnavailable as error:
+        session.warn(f"the git hooks were not installed: {error.message}")
+    summary = f"{'initialized' if started else 'already initialized'} {ref} (agent: {agent})"
+    if ledger.remote and not started and not was_here:
+        summary = f"adopted {ref} from {ledger.remote} (agent: {agent})"
+    elif ledger.remote:
+        summary += f", shared through {ledger.remote}"
     session.emit(
         lambda: {
             "root": ledger.root,
             "ref": ref,
             "agent": agent,
             "created": started,
+            "remote": ledger.remote or None,
             "version": layout.FORMAT,
+            "hooks": list(map(present.shape, hooks)),
         },
-        lambda: f"{'initialized' if started else 'already initialized'} {ref} (agent: {agent})",
+        lambda: "\n".join([summary, *present.after_install(hooks)]),
     )
 
 

@@ -1,49 +1,118 @@
 """Checking paths, the index or a branch against the open claims. A check writes no event."""
 
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING
+
 from ensemble_git.errors import LedgerUnavailable, Unresolved
 from ensemble_git.ledger.base import StrPath
-from ensemble_git.ledger.claims import Claims
+from ensemble_git.ledger.sharing import Sharing
 from ensemble_git.project import changes, identity
 from ensemble_git.rules import guard, patterns
 from ensemble_git.rules.guard import Verdict
 from ensemble_git.rules.records import Claim
 
+if TYPE_CHECKING:
+    from ensemble_git.project.base_branch import BaseBranch
+    from ensemble_git.project.changes import Change
 
-class Checks(Claims):
-    def check(self, *paths: StrPath) -> Verdict:
+
+class Checks(Sharing):
+    def check(self, *paths: StrPath, require_claim: bool = False) -> Verdict:
         """May this agent change these files, or anything in these directories and globs?"""
         state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
-        me, targets = self._identify(state).name, [self.target(path) for path in paths]
+        targets, is_mine = [self.target(path) for path in paths], self._is_mine()
         files = {t.path for t in targets if t.files_only and not patterns.is_glob(t.path)}
-        verdict = guard.judge(state, sorted(files), lambda claim: claim.held_by(me), now, clone)
-        hits = [*verdict.blocked, *verdict.warned, *verdict.own]
-        for target in targets:
-            if target.path not in files:
-                hits += guard.overlapping(state, self._probe(target), now, clone)
-        return guard.sort(len(targets), hits, lambda claim: claim.held_by(me))
+        probes = [self._probe(target) for target in targets if target.path not in files]
+        hits = [hit for probe in probes for hit in guard.overlapping(state, probe, now, clone)]
+        of_files = self._judge(sorted(files), is_mine, require_claim)
+        return self._standing(guard.combine(of_files, guard.sort(len(probes), hits, is_mine)))
 
-    def check_staged(self) -> Verdict:
-        """Check what the next commit would change."""
-        state = self.state()
-        me, clone = self._identify(state).name, identity.clone_token(self.here)
-        staged = changes.staged(self.here)
-        return guard.judge(state, staged, lambda claim: claim.held_by(me), self.now(), clone)
+    def check_staged(self, *, require_claim: bool = False) -> Verdict:
+        """Check what the next commit would change, and that this worktree is nobody else's."""
+        return self._standing(self._judge_staged(require_claim))
 
-    def check_branch(self, base: str, head: str = "HEAD") -> Verdict:
+    def check_worktree(self) -> Verdict:
+        """Check this worktree's uncommitted changes, staged or not, and its untracked files."""
+        verdict = self._judge(changes.uncommitted(self.here), self._is_mine())
+        if suspects := {hit.path for hit in (*verdict.blocked, *verdict.warned)}:
+            change = changes.on_disk(self.here, sorted(suspects))
+            verdict = self._excuse(verdict, change, [changes.head(self.here).branch])
+        return self._standing(verdict)
+
+    def check_branch(
+        self,
+        base: str,
+        head: str = "HEAD",
+        *,
+        branches: Collection[str] = (),
+        remote: str = "",
+        require_claim: bool = False,
+    ) -> Verdict:
         """Check what `head` changes since its merge base with `base`.
 
-        No agent is inferred: a claim is the change's own if it was used on its branch, or is held
-        by the agent that this ledger was opened with.
+        No agent is inferred. A claim is the change's own if it is held by the agent that this
+        ledger was opened with, or was used on one of `branches`: by default the branch that CI
+        names, else that of `head`. With `remote`, the ledger and missing history come from there.
         """
-        state = self.state()
+        from ensemble_git.project import proposal
+
+        ledger = self.at_remote(remote) if remote else self.snapshot()
+        trunk = ledger._base_branch().name
         try:
-            ends = changes.commit(self.here, base), changes.commit(self.here, head)
+            proposed = proposal.read(self.here, self.env, base, head, branches, trunk, remote)
         except Unresolved as error:
             raise LedgerUnavailable(f"could not check: {error.message}", error.hint) from None
-        branches = {changes.branch_of(self.here, head)} - {changes.branch_of(self.here, base)}
 
         def is_own(claim: Claim) -> bool:
-            return claim.held_by(self._named) or not branches.isdisjoint(claim.branches)
+            return claim.held_by(self._named) or not proposed.owners.isdisjoint(claim.branches)
 
-        changed = changes.since_merge_base(self.here, *ends)
-        return guard.judge(state, changed, is_own, self.now(), identity.clone_token(self.here))
+        verdict = ledger._judge(proposed.change.contents, is_own, require_claim)
+        proposed.fetch({name for hit in verdict.blocked for name in hit.claim.branches})
+        verdict = ledger._excuse(verdict, proposed.change, proposed.judged, proposed.base)
+        return ledger._standing(verdict)
+
+    def _is_mine(self) -> Callable[[Claim], bool]:
+        me = self.whoami().name
+        return lambda claim: claim.held_by(me)
+
+    def _base_branch(self) -> "BaseBranch":
+        from ensemble_git.project import base_branch
+
+        return base_branch.find(self.here, self.state().settings.base_branch)
+
+    def _judge_staged(self, require_claim: bool = False) -> Verdict:
+        state, is_mine, clone = self.state(), self._is_mine(), identity.clone_token(self.here)
+        change = changes.staged(self.here)
+        verdict = self._judge(change.contents, is_mine, require_claim)
+        closed = guard.on_worktree(state, self.here.name, self.now(), clone)
+        verdict = self._excuse(verdict, change, [changes.head(self.here).branch])
+        return guard.combine(guard.sort(0, closed, is_mine), verdict)
+
+    def _judge(
+        self, paths: Iterable[str], is_own: Callable[[Claim], bool], require_claim: bool = False
+    ) -> Verdict:
+        clone = identity.clone_token(self.here)
+        verdict = guard.judge(self.state(), paths, is_own, self.now(), clone)
+        return verdict if require_claim else verdict._replace(unclaimed=())
+
+    def _excuse(
+        self,
+        verdict: Verdict,
+        change: "Change",
+        judged: Collection[str],
+        base: "BaseBranch | None" = None,
+    ) -> Verdict:
+        from ensemble_git.project import carrying
+
+        return carrying.excuse(self.here, verdict, change, base or self._base_branch(), judged)
+
+    def _standing(self, verdict: Verdict) -> Verdict:
+        """Without the claims that are finished: those block nobody."""
+        if not verdict.blocked:
+            return verdict
+        from ensemble_git.project.finished import Survey
+
+        survey = Survey(self.here, self._base_branch())
+        blockers = {hit.claim.id: hit.claim for hit in verdict.blocked}
+        finished = {claim.id for claim in blockers.values() if survey.why_finished(claim)}
+        return verdict.without(lambda hit: hit.claim.id in finished)

@@ -2,6 +2,7 @@
 or split index, nor a reftable repository."""
 
 import os
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ensemble_git import git, gitfiles
@@ -10,12 +11,25 @@ from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import text
 
 # Without rename detection, a rename shows under both names.
-_NAMES = ("--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules=dirty")
+RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=dirty")
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+NO_OBJECT = "0" * 40
+DELETED = f"000000 {NO_OBJECT}"
+
+# What each changed path holds afterwards: its mode and object, or DELETED.
+Contents = dict[str, str]
 
 
 class Head(NamedTuple):
     branch: str
     commit: str
+
+
+class Change(NamedTuple):
+    before: str  # a commit, or "" when there is none
+    contents: Contents
+    after: str = ""  # a commit, once the change has been committed
+    published: tuple[str, ...] = ()  # commits whose history is no part of the change
 
 
 def head(here: Worktree) -> Head:
@@ -60,18 +74,94 @@ def branch_of(here: Worktree, revision: str) -> str:
     return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ""
 
 
-def staged(here: Worktree) -> list[str]:
+def is_ancestor(here: Worktree, older: str, newer: str) -> bool:
+    return not git.run(here.common, "merge-base", "--is-ancestor", older, newer, check=False).code
+
+
+def merge_base(here: Worktree, first: str, *others: str) -> str:
+    """Where `first` left the others; "" when this clone shows no such commit."""
+    return git.run(here.common, "merge-base", first, *others, check=False).text
+
+
+def staged(here: Worktree) -> Change:
     """What the next commit changes. `commit -a` and `--only` pass their own index to the hook."""
     index = os.environ.get("GIT_INDEX_FILE")
-    env = {"GIT_INDEX_FILE": os.path.abspath(index)} if index else {}
-    return git.run(here.directory, "diff", "--cached", *_NAMES, env=env).fields
+    return _in_index(here, os.path.abspath(index) if index else f"{here.gitdir}/index")
 
 
-def since_merge_base(here: Worktree, base: str, tip: str) -> list[str]:
-    start = git.run(here.directory, "merge-base", base, tip, check=False).text
-    if not start:
+def uncommitted(here: Worktree) -> list[str]:
+    """The paths that are staged, edited or untracked, and not ignored."""
+    options = ("--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+    status = _in_checkout(here, "status", "--porcelain", "-z", *options)
+    return [entry[3:].rstrip("/") for entry in status.fields]
+
+
+def on_disk(here: Worktree, paths: Iterable[str]) -> Change:
+    """What committing these paths would change. It writes no object, and a copy of the index."""
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as scratch:
+        index = f"{scratch}/index"
+        if os.path.exists(f"{here.gitdir}/index"):
+            shutil.copy2(f"{here.gitdir}/index", index)
+        update = ("update-index", "--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
+        names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        _in_checkout(here, "-c", "core.splitIndex=false", *update, index=index, stdin=names)
+        return _in_index(here, index)
+
+
+def between(here: Worktree, before: str, after: str) -> Change:
+    listed = git.run(here.common, "diff-tree", "-r", *RAW, before or EMPTY_TREE, after, "--")
+    return Change(before, dict(entries(listed)), after)
+
+
+def since_merge_base(here: Worktree, base: str, tip: str) -> Change:
+    if start := merge_base(here, base, tip):
+        return between(here, start, tip)
+    raise LedgerUnavailable(
+        f"could not check: {base[:12]} and {tip[:12]} have no common commit here",
+        "in a shallow clone, add `--remote origin` to fetch the history that is needed",
+    )
+
+
+def pushed(here: Worktree, tip: str, replaced: str, remote: str, base: Iterable[str]) -> Change:
+    """What a push of `tip` changes. A new branch is measured from where it left the remote's."""
+    if replaced != NO_OBJECT and find_commit(here, replaced):
+        return between(here, replaced, tip)
+    known = (tip, "--not", f"--remotes={remote}", *base, "--")
+    walk = git.run(here.common, "rev-list", "--boundary", "--topo-order", *known).text.split()
+    edges = tuple(line[1:] for line in walk if line.startswith("-"))
+    start = merge_base(here, tip, *edges) if edges else "" if walk else tip
+    return between(here, start, tip)._replace(published=edges)
+
+
+def entries(listing: git.Result) -> Iterator[tuple[str, str]]:
+    """The path and new content of each line of RAW output. A commit's id comes with no content."""
+    fields = iter(listing.fields)
+    for field in fields:
+        if field.lstrip("\n").startswith(":"):
+            _, mode, _, oid, _ = field.split()
+            yield next(fields), f"{mode} {oid}"
+        else:
+            yield field, ""
+
+
+def _in_index(here: Worktree, index: str) -> Change:
+    before = head(here).commit
+    arguments = ("--cached", "--ita-invisible-in-index", *RAW, before or EMPTY_TREE, "--")
+    return Change(before, dict(entries(_in_checkout(here, "diff-index", *arguments, index=index))))
+
+
+def _in_checkout(
+    here: Worktree, *arguments: str, index: str = "", stdin: bytes = b""
+) -> git.Result:
+    if not here.top:
         raise LedgerUnavailable(
-            f"could not check: {base[:12]} and {tip[:12]} have no common commit here",
-            "in a shallow clone, run `git fetch --unshallow`",
+            "could not check: a bare repository has no uncommitted changes",
+            "run this in a worktree, or check a branch with `--base`",
         )
-    return git.run(here.directory, "diff", *_NAMES, start, tip, "--").fields
+    # Named outright: a checkout that was given with `--work-tree` has no `.git`.
+    place = {"GIT_DIR": here.gitdir, "GIT_WORK_TREE": here.top}
+    env = place | {"GIT_INDEX_FILE": index} if index else place
+    return git.run(here.top, *arguments, env=env, stdin=stdin)

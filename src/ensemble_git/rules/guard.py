@@ -27,7 +27,13 @@ class Verdict(NamedTuple):
 
     @property
     def clear(self) -> bool:
-        return not self.blocked
+        return not self.blocked and not self.unclaimed
+
+    def without(self, passes: Callable[[Hit], bool]) -> "Verdict":
+        return self._replace(
+            blocked=tuple(hit for hit in self.blocked if not passes(hit)),
+            warned=tuple(hit for hit in self.warned if not passes(hit)),
+        )
 
 
 def judge(
@@ -66,12 +72,36 @@ def overlapping(state: State, probe: Claim, now: str, clone: str) -> list[Hit]:
     return [Hit(common, claim) for claim in live if (common := probe.overlap(claim))]
 
 
+def on_worktree(state: State, name: str, now: str, clone: str) -> list[Hit]:
+    """The claims on a worktree of this clone. Other clones have worktrees of the same names."""
+    live = (c for c in state.claims.on(f"worktree:{name}") if not state.has_lapsed(c, now, clone))
+    return [Hit(c.path, c) for c in live if c.worktree.partition(".")[0] in ("", clone)]
+
+
 def sort(checked: int, hits: list[Hit], is_own: Callable[[Claim], bool]) -> Verdict:
     blocked, warned, own = list[Hit](), list[Hit](), list[Hit]()
     for hit in hits:
         theirs = blocked if hit.claim.mode == EXCLUSIVE else warned
         (own if is_own(hit.claim) else theirs).append(hit)
     return Verdict(checked, tuple(blocked), tuple(warned), tuple(own))
+
+
+def under(mode: str, verdict: Verdict) -> Verdict:
+    """What a hook makes of a verdict when the setting `guard` is `mode`."""
+    if mode == "block":
+        return verdict
+    warned = (*verdict.blocked, *verdict.warned) if mode == "warn" else ()
+    return verdict._replace(blocked=(), warned=warned)
+
+
+def combine(*verdicts: Verdict) -> Verdict:
+    return Verdict(
+        sum(verdict.checked for verdict in verdicts),
+        tuple(dict.fromkeys(hit for verdict in verdicts for hit in verdict.blocked)),
+        tuple(dict.fromkeys(hit for verdict in verdicts for hit in verdict.warned)),
+        tuple(dict.fromkeys(hit for verdict in verdicts for hit in verdict.own)),
+        tuple(dict.fromkeys(path for verdict in verdicts for path in verdict.unclaimed)),
+    )
 
 
 def _longest_literal(pattern: str, anchor: str) -> str:

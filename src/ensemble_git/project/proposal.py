@@ -1,0 +1,56 @@
+"""A branch that is proposed for merging: what it changes, and whose claims it may use."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from ensemble_git.project import changes, ci
+from ensemble_git.project.base_branch import BaseBranch
+from ensemble_git.project.changes import Change
+from ensemble_git.project.discovery import Worktree
+from ensemble_git.project.fetching import Source
+
+
+class Proposal(NamedTuple):
+    change: Change
+    base: BaseBranch
+    judged: frozenset[str]  # the branches that the change is on
+    owners: frozenset[str]  # those of them whose claims are its own
+    source: Source | None
+
+    def fetch(self, branches: set[str]) -> None:
+        """Get the holders' branches, to tell whether the change only carries their work."""
+        if self.source and (wanted := sorted(branches - {self.base.name})):
+            self.source.deepen(self.change.after, self.source.branches(wanted))
+
+
+def read(
+    here: Worktree,
+    env: Mapping[str, str],
+    base: str,
+    head: str,
+    branches: Collection[str],
+    trunk: str,
+    remote: str,
+) -> Proposal:
+    """`trunk` is the project's base branch, which a stacked change's `base` is not."""
+    tip, local = changes.commit(here, head), changes.branch_of(here, head)
+    source = Source(here, remote) if remote else None
+    target, start = source.base(base) if source else ("", changes.commit(here, base))
+    target = target or changes.branch_of(here, base)
+    if source:
+        source.deepen(tip, [start])
+    job = ci.job(env) or ci.Job()
+    named = {name.removeprefix("refs/heads/") for name in branches} - {""}
+    # CI's variables describe its checkout, and no other branch that is given as the head.
+    inferred = {(job.branch or local) if head == "HEAD" else (local or job.branch)}
+    if source and job.queued_pull:
+        named.update(source.branches_of_pull(job.queued_pull))
+    foreign = {job.branch, local} if job.is_fork else set()
+    owners = (named or inferred) - foreign - {"", target, trunk, job.target, job.default_branch}
+    return Proposal(
+        changes.since_merge_base(here, start, tip),
+        BaseBranch(trunk or target or job.target or job.default_branch, remote=start),
+        frozenset(named | inferred | {local}),
+        frozenset(owners),
+        source,
+    )
