@@ -1,7 +1,9 @@
 """What a decision may ask of history and of the project."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import delivery, holding, leases
@@ -9,6 +11,9 @@ from ensemble_git.rules.events import Event
 from ensemble_git.rules.records import Claim, Message
 from ensemble_git.store.branch import Store
 from ensemble_git.store.transaction import Tip
+
+if TYPE_CHECKING:
+    from ensemble_git.project.finished import Survey
 
 
 class History:
@@ -40,11 +45,16 @@ class History:
         return next((event for event in events if leases.ending(event, agent, path)), None)
 
     def why_finished(self, claim: Claim) -> str:
-        from ensemble_git.project import finished
-
-        return finished.why_finished(self._here, claim, self._store.state(self._tip).settings)
+        return self._survey.why_finished(claim)
 
     def is_gone(self, worktree: str) -> bool:
         from ensemble_git.project import finished
 
         return finished.is_gone(self._here, worktree)
+
+    @cached_property
+    def _survey(self) -> "Survey":
+        from ensemble_git.project import base_branch, finished
+
+        configured = self._store.state(self._tip).settings.base_branch
+        return finished.Survey(self._here, base_branch.find(self._here, configured))

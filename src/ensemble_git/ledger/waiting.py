@@ -69,8 +69,9 @@ class Waiting(Requests, Mail, Audit):
 
     def wait_in_queue(self, waiter: Waiter, timeout: float | None = None) -> Claimed:
         """Block until a queued claim is granted. On any other ending, leave the queue."""
+        alarms: list[float] = []
         try:
-            for state in self.changes(timeout, f"{queues.paths(waiter)} is still held"):
+            for state in self.changes(timeout, f"{queues.paths(waiter)} is still held", alarms):
                 place = state.queue.get(waiter.id)
                 if place is None:
                     break
@@ -79,6 +80,11 @@ class Waiting(Requests, Mail, Audit):
                         f"deadlock: whoever holds {queues.paths(waiter)} waits for your claims",
                         "see them with `ensemble claims --mine`, and release one",
                     )
+                # A merge can finish the claim in the way, and does not move the ledger.
+                blockers = queues.holders_blocking(state, place.claims)
+                if any(map(self._history().why_finished, blockers)):
+                    self.tick()
+                alarms[:] = [self.clock() + 2 * _POLL]
         except (EnsembleError, KeyboardInterrupt):
             if self._write(lambda turn: _leave(turn, waiter)):
                 raise
