@@ -1,22 +1,37 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+export VENV
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench stress test-tools test-runtimes test-versions
 
-demo: $(VENV)/.installed
+demo: $(READY)
 	$(BIN)/ensemble demo
 
-test: $(VENV)/.installed
+test: $(READY)
 	$(BIN)/pytest -q -n auto
 
-lint: $(VENV)/.installed
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
-$(VENV)/.installed: pyproject.toml
+docs: $(READY)
+	$(BIN)/python scripts/reference.py
+
+# Options go in BENCH or STRESS, such as `make bench BENCH=--help`.
+bench: $(READY)
+	$(BIN)/python -m bench $(BENCH)
+
+stress: $(READY)
+	$(BIN)/python -m stress $(STRESS)
+
+test-tools test-runtimes test-versions: $(READY)
+	.ci/$@
+
+$(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'

@@ -70,3 +70,16 @@ def test_how_things_stood(project, ledger):
         ledger.at("2001-01-01")
     with pytest.raises(errors.UsageError):
         ledger.at("3h").note("too late")
+
+
+def test_since_sees_past_any_number_of_events_with_older_times(project, clock):
+    ledger = project.ledger(clock=clock)
+    ledger.note("recent")
+    clock.advance(-30 * 86_400)
+    with ledger.batch():
+        for number in range(300):
+            ledger.note(f"from a slow clock {number}")
+    clock.advance(30 * 86_400)
+    assert [event.body for event in ledger.audit(Filter(since="1d")).rows] == ["", "recent"]
+    clock.advance(2 * 86_400)
+    assert ledger.audit(Filter(since="1d", agent="sam")).rows == []

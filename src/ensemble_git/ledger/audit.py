@@ -17,9 +17,6 @@ from ensemble_git.store import commits, history
 from ensemble_git.store.commits import Commit, NotAnEvent
 from ensemble_git.store.transaction import Tip
 
-# Clocks and imports put times out of order, so one old event does not end a search by time.
-_PATIENCE = 200
-
 
 class Filter(NamedTuple):
     """All that are given must hold. `agent` is the one who acted, or who was written to."""
@@ -96,9 +93,11 @@ class Audit(Claims):
             keys = [f"action:{action}" for action in _actions(only)]
         elif only.agent:
             keys = _agent_keys(only)
+        elif only.since:
+            keys = ["*"]
         else:
             return history.everything(self.store.objects, tip)
-        return self.store.index.find(tip, keys)
+        return self.store.index.find(tip, keys, only.since and times.moment(only.since, self.now()))
 
     def _matching(self, candidates: Iterator[Commit], only: Filter, words: str) -> Iterator[Event]:
         since = only.since and times.moment(only.since, self.now())
@@ -107,13 +106,9 @@ class Audit(Claims):
         wanted = patterns.fold(words)
         # The longest stretch that a commit holds as it is, to rule most out undecoded.
         plain = max(re.split(r"[^!-\[\]-~]", wanted), key=len)
-        too_old = 0
         for commit in candidates:
             if since and commit.trailer("Time") < since:
-                if (too_old := too_old + 1) > _PATIENCE:
-                    return
                 continue
-            too_old = 0
             if plain and plain not in commit.message.decode(errors="replace").casefold():
                 continue
             event = commit.event()

@@ -10,7 +10,7 @@ from ensemble_git.rules.turn import Turn, check_text, digest
 
 RECIPIENTS_LIMIT = 1000
 _GROUPS = {"@all": ("agent", "lead", "human"), "@leads": ("lead",), "@humans": ("human",)}
-_VERBS = {
+VERBS = {
     "handoff": "hands off to",
     "question": "asks",
     "result": "reports to",
@@ -85,7 +85,7 @@ def send(turn: Turn, draft: Draft, key: str = "", allow_secret: bool = False) ->
     if copies[0].status != "held":
         requests.pass_claims(turn, copies[0])
     _answer(turn, step, parents)
-    turn.describe("send", f"{_VERBS[draft.type]} {text.listing(list(to))}", draft.body)
+    turn.describe("send", f"{VERBS[draft.type]} {text.listing(list(to))}", draft.body)
     return Sent(message_id, tuple(copies))
 
 

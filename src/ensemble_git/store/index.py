@@ -21,6 +21,9 @@ CREATE TABLE IF NOT EXISTS mention (key TEXT, n INTEGER, PRIMARY KEY (key, n)) W
 """
 _LONGEST_WALK = 24
 _PAGE = 256
+_HOUR = "hour:"
+_LAST = "\U0010ffff"
+EVERYTHING = "*"
 
 
 class Index:
@@ -31,19 +34,19 @@ class Index:
 
     def learn(self, oid: bytes, event: Event) -> None:
         """Spare the decoding of an event that this process has just made."""
-        self._known[oid] = event.mentions()
+        self._known[oid] = event.mentions() | {_hour(event.time)}
 
-    def find(self, tip: bytes, keys: Sequence[str]) -> Iterator[Commit]:
-        """The commits that mention any key, newest first. A key that ends in `*` is a prefix."""
+    def find(self, tip: bytes, keys: Sequence[str], since: str = "") -> Iterator[Commit]:
+        """The commits that mention any key, newest first. A key that ends in `*` is a prefix.
+
+        With `since`, it stops where all that remain are older, however clocks were set.
+        """
         with contextlib.closing(self._open()) as database:
             recent, known = self._recent(database, tip, keys)
-            rows = [
-                self._prefixed(database, key[:-1], known)
-                if key.endswith("*")
-                else self._exact(database, key, known)
-                for key in keys
-            ]
-            older = (oid for (_, oid), _ in itertools.groupby(heapq.merge(*rows, reverse=True)))
+            rows = [self._rows(database, key, known) for key in keys]
+            first = self._first_since(database, since) or known + 1 if since else 0
+            merged = (row for row, _ in itertools.groupby(heapq.merge(*rows, reverse=True)))
+            older = (oid for _, oid in itertools.takewhile(lambda row: row[0] >= first, merged))
             for oid in itertools.chain(recent, older):
                 yield commits.read(self._objects, oid)
 
@@ -108,6 +111,12 @@ class Index:
             return True
         numbered = list(enumerate(reversed(gap), known + 1))
         mentions = sorted((key, n) for n, oid in numbered for key in self._mentions(oid))
+        # Of each hour, the first event is enough.
+        mentions = [
+            (key, n)
+            for (before, _), (key, n) in itertools.pairwise([("", 0), *mentions])
+            if key != before or not key.startswith(_HOUR)
+        ]
         try:
             with database:
                 database.execute("BEGIN IMMEDIATE")
@@ -128,22 +137,31 @@ class Index:
 
     def _mentions(self, oid: bytes) -> set[str]:
         if oid not in self._known:
-            self._known[oid] = commits.read(self._objects, oid).event().mentions()
+            self.learn(oid, commits.read(self._objects, oid).event())
         return self._known[oid]
 
-    def _exact(
+    def _first_since(self, database: sqlite3.Connection, since: str) -> int | None:
+        query = "SELECT min(n) FROM mention WHERE key >= ? AND key < ?"
+        first: int | None = database.execute(query, (_hour(since), _HOUR + _LAST)).fetchone()[0]
+        return first
+
+    def _rows(
         self, database: sqlite3.Connection, key: str, last: int
     ) -> Iterator[tuple[int, bytes]]:
+        joined = "SELECT n, oid FROM mention JOIN event USING (n) WHERE"
+        if key.endswith("*") and key != EVERYTHING:
+            query = f"{joined} key >= ? AND key < ? AND +mention.n <= ? ORDER BY +n DESC"
+            yield from database.execute(query, (key[:-1], key[:-1] + _LAST, last)).fetchall()
+            return
+        query = f"{joined} key = :key AND mention.n <= :last ORDER BY mention.n DESC"
+        if key == EVERYTHING:
+            query = "SELECT n, oid FROM event WHERE n <= :last ORDER BY n DESC"
         # By pages: an open cursor would hold a lock while the caller works.
-        query = """SELECT n, oid FROM mention JOIN event USING (n)
-            WHERE key = ? AND mention.n <= ? ORDER BY mention.n DESC LIMIT ?"""
-        while rows := database.execute(query, (key, last, _PAGE)).fetchall():
+        page = f"{query} LIMIT {_PAGE}"
+        while rows := database.execute(page, {"key": key, "last": last}).fetchall():
             yield from rows
             last = rows[-1][0] - 1
 
-    def _prefixed(
-        self, database: sqlite3.Connection, prefix: str, last: int
-    ) -> Iterator[tuple[int, bytes]]:
-        query = """SELECT n, oid FROM mention JOIN event USING (n)
-            WHERE key >= ? AND key < ? AND +mention.n <= ? ORDER BY +n DESC"""
-        return iter(database.execute(query, (prefix, prefix + "\U0010ffff", last)).fetchall())
+
+def _hour(instant: str) -> str:
+    return _HOUR + instant[:13]
