@@ -1,6 +1,6 @@
 """Walking the log, newest first, by following parents: a sorted walk would read all of it first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from ensemble_git import gitfiles
@@ -22,24 +22,34 @@ def predecessor(commit: Commit) -> bytes:
     return commit.parents[0] if commit.parents else b""
 
 
-def parents(objects: Objects, oid: bytes) -> tuple[bytes, ...]:
-    return commits.read(objects, oid).parents
-
-
 def boundary(objects: Objects) -> set[bytes]:
     """The commits at which a shallow clone's history stops. That is not damage."""
     return set(map(bytes.fromhex, gitfiles.read(f"{objects.common}/shallow").split()))
 
 
-def lineage(objects: Objects, tip: bytes) -> Iterator[Commit]:
-    """The commits that made the tip's tree: first parents, less those that a repair skips."""
+def position(objects: Objects, oid: bytes) -> int:
+    """What a commit states, or -1."""
+    stated = commits.read(objects, oid).trailer("Position")
+    return int(stated) if stated.isdecimal() and len(stated) < 10 else -1
+
+
+def lineage(
+    objects: Objects, tip: bytes, is_fair: Callable[[Commit], bool] = lambda repair: True
+) -> Iterator[Commit]:
+    """The commits that made the tip's tree: first parents, less those that a fair repair skips."""
     shallow = boundary(objects)
     while tip:
         commit = commits.read(objects, tip)
         yield commit
-        tip = b"" if tip in shallow else predecessor(commit)
-        if tip and (tip,) != commit.parents[:1] and not objects.has(tip):
-            return
+        tip = b"" if tip in shallow or not commit.parents else predecessor(commit)
+        if tip and tip != commit.parents[0]:
+            if not is_fair(commit):
+                tip = commit.parents[0]
+            elif not objects.has(tip):
+                return
+        elif tip and len(commit.parents) > 1 and commit.trailer("Action") != "merge":
+            # `git pull` made this one, and the events are on the side that has gone further.
+            tip = max(commit.parents, key=lambda parent: position(objects, parent))
 
 
 def everything(objects: Objects, tip: bytes, since: bytes = b"") -> Iterator[Commit]:

@@ -73,7 +73,7 @@ def joining(store: Store, damage: Damage, record: Recorder) -> Iterator[Transact
         return Side(store.state(tip), tip.position)
 
     ours, theirs = (Tip.at(store.objects, oid) for oid in (damage.last_valid, damage.tip))
-    shared = sorted(store.objects.merge_bases(ours.commit, theirs.commit))
+    shared = sorted(store.objects.merge_bases(ours.commit, theirs.commit) - {ours.commit})
     valid = (oid for oid in shared if not verification.inspect(store.objects, oid, b""))
     forks = [Tip.at(store.objects, oid) for oid in valid]
     fork = max(forks, key=lambda tip: tip.position, default=Tip())

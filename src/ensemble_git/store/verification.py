@@ -1,6 +1,6 @@
 """A commit is an event only if applying it to the last valid tree gives its tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ensemble_git.errors import Damaged, EnsembleError, TooNew
@@ -25,7 +25,7 @@ class Damage(NamedTuple):
     reason: str = ""
 
 
-def inspect(objects: Objects, tip: bytes, trusted: bytes) -> Damage | None:
+def inspect(objects: Objects, tip: bytes, trusted: bytes, may_join: bool = True) -> Damage | None:
     """Check what `tip` adds to `trusted`. In a fresh clone, with nothing trusted, the tip only."""
     if tip == trusted:
         return None
@@ -37,17 +37,18 @@ def inspect(objects: Objects, tip: bytes, trusted: bytes) -> Damage | None:
         return _inspect_tip(objects, tip)
     new: list[bytes] = []
     is_joined = False
-    for commit in history.lineage(objects, tip):
+    for commit in _lineage(objects, tip):
         if commit.oid == trusted:
             break
         new.append(commit.oid)
         # A ledger that this one was joined to has its own past, which is taken on trust.
-        is_joined = _joins(objects, commit, trusted)
-        if is_joined or _skips_fairly(objects, commit, trusted):
+        is_joined = may_join and _joins(objects, commit, trusted)
+        # A repair may skip the trusted tip, if that stood on a fault that only a replay sees.
+        if is_joined or (trusted in _skipped(commit) and _is_fair(objects, commit)):
             break
     else:
         is_cut = new[-1] in history.boundary(objects)
-        if is_cut and _position(objects, new[-1]) > _position(objects, trusted):
+        if is_cut and history.position(objects, new[-1]) > history.position(objects, trusted):
             return _inspect_tip(objects, tip)  # a shallow fetch left a gap
         is_behind = objects.merge_bases(tip, trusted) == {tip}
         return Damage(REWOUND if is_behind else REPLACED, tip, trusted)
@@ -59,7 +60,7 @@ def replay_all(
     objects: Objects, tip: bytes, progress: Callable[[int, int], None]
 ) -> tuple[int, Damage | None]:
     """Check all of history. Returns the number of events, and the first fault."""
-    line = [commit.oid for commit in history.lineage(objects, tip)][::-1]
+    line = [commit.oid for commit in _lineage(objects, tip)][::-1]
     return len(line), _replay(objects, line, b"", progress)
 
 
@@ -80,14 +81,16 @@ def _fault(objects: Objects, commit: Commit) -> str:
     if len(commit.parents) > 2 or (len(commit.parents) == 2) != (event.action == "merge"):
         return "its parents do not fit its action"
     previous = history.predecessor(commit)
+    if event.steps_of(Repair) and not _is_fair(objects, commit):
+        return "it is a repair that skips events which stand"
     if not all(map(objects.has, filter(None, (previous, *commit.parents[1:])))):
         # At the edge of a shallow clone, all that can be checked is that the tree is harmless.
         edge = history.boundary(objects)
         is_cut = commit.oid in edge or (edge and event.action == "repair")
         return _harm(objects, commit) if is_cut else "it goes on from a commit that is not there"
-    first = (_position(objects, previous) if previous else 0) + 1
+    first = (history.position(objects, previous) if previous else 0) + 1
     # A merge leaves a gap for the events that it brings.
-    room = sum(_position(objects, joined) for joined in commit.parents[1:])
+    room = sum(history.position(objects, joined) for joined in commit.parents[1:])
     if not first <= event.position <= first + room:
         return "its position does not follow its parent's"
     if event.action == "merge" and commit.oid not in history.boundary(objects):
@@ -115,8 +118,8 @@ def _joins(objects: Objects, commit: Commit, trusted: bytes) -> bool:
     """Whether this is the merge that brought `trusted` in."""
     if len(commit.parents) != 2 or commit.trailer("Action") != "merge":
         return False
-    has = [p == trusted or objects.merge_bases(p, trusted) == {trusted} for p in commit.parents]
-    return has == [False, True]
+    has = (objects.merge_bases(parent, trusted) == {trusted} for parent in commit.parents)
+    return commit.parents[1] == trusted or list(has) == [False, True]
 
 
 def _replay(
@@ -133,18 +136,35 @@ def _replay(
     return None
 
 
-def _skips_fairly(objects: Objects, commit: Commit, trusted: bytes) -> bool:
-    """A repair may skip the trusted tip if that stood on a fault that only a replay sees."""
+def _lineage(objects: Objects, tip: bytes) -> Iterator[Commit]:
+    return history.lineage(objects, tip, lambda repair: _is_fair(objects, repair))
+
+
+def _skipped(commit: Commit) -> list[bytes]:
     if history.predecessor(commit) in (*commit.parents[:1], b""):
-        return False
-    skipped = [bytes.fromhex(oid) for oid in commit.event().steps_of(Repair)[0].skipped]
-    return trusted in skipped and bool(fault(objects, commits.read(objects, skipped[0])))
+        return []
+    return [bytes.fromhex(oid) for oid in commit.event().steps_of(Repair)[0].skipped]
+
+
+def _is_fair(objects: Objects, repair: Commit) -> bool:
+    """A repair skips an unbroken run of commits up to its parent, and the first is no event."""
+    run = [history.predecessor(repair), *_skipped(repair)]
+    if not all(map(objects.has, run)):
+        return bool(history.boundary(objects))
+    skipped = [commits.read(objects, oid) for oid in run[1:]]
+    links = zip(run, skipped, strict=False)
+    return (
+        bool(skipped)
+        and repair.parents == (run[-1],)
+        and all(oid in (*after.parents, history.predecessor(after)) for oid, after in links)
+        and bool(fault(objects, skipped[0]))
+    )
 
 
 def _inspect_tip(objects: Objects, tip: bytes) -> Damage | None:
     bad: list[bytes] = []
     reason = ""
-    for commit in history.lineage(objects, tip):
+    for commit in _lineage(objects, tip):
         found = fault(objects, commit) or _harm(objects, commit)
         if not found:
             return Damage(HAND_MADE, tip, commit.oid, tuple(bad[::-1]), reason) if bad else None
@@ -153,11 +173,6 @@ def _inspect_tip(objects: Objects, tip: bytes) -> Damage | None:
         if len(bad) > 100 and layout.HEADER.encode() not in objects.read(commit.tree):
             break
     return Damage(FOREIGN, tip)
-
-
-def _position(objects: Objects, oid: bytes) -> int:
-    position = commits.read(objects, oid).trailer("Position")
-    return int(position) if position.isdecimal() and len(position) < 10 else -1
 
 
 def explain(damage: Damage, ref: str) -> Damaged:

@@ -3,7 +3,7 @@
 import os
 
 from ensemble_git.errors import Conflict, Damaged
-from ensemble_git.store import history, verification
+from ensemble_git.store import verification
 from ensemble_git.store.objects import Objects
 
 
@@ -35,17 +35,11 @@ def _objection(objects: Objects, old: bytes, new: bytes) -> str:
     if old and objects.merge_bases(old, new) != {old}:
         return "this push is not a fast-forward"
     if old:
-        damage = verification.inspect(objects, new, old)
+        # The present tip's state has to stand, so it cannot be the side that a merge joins.
+        damage = verification.inspect(objects, new, old, may_join=False)
     else:
         _, damage = verification.replay_all(objects, new, lambda done, total: None)
     if damage:
         culprit = (*damage.commits, new)[0].hex()[:12]
         return f"{culprit} is not one ({damage.reason or 'it passes over events that stand'})"
-    # A clone accepts a merge that has its tip as second parent. The arbiter's state must stand.
-    commit = new
-    while old and commit != old:
-        parents = history.parents(objects, commit)
-        if not parents:
-            return "this push does not continue from the present tip"
-        commit = parents[0]
     return ""
