@@ -53,13 +53,15 @@ def test_eight_clones_race_for_one_path_and_one_wins(serve, scheme):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "each"), [("git", 50), pytest.param("http", 50, marks=pytest.mark.tools)]
+    ("scheme", "each"),
+    [("git", 5), *(pytest.param(s, 50, marks=pytest.mark.tools) for s in ("git", "http"))],
 )
 def test_eight_clones_send_at_once_and_none_starves(serve, scheme, each):
     host = serve(scheme)
     clones = [host.member(f"agent{number}") for number in range(8)]
     for clone in clones:
         clone.git("config", "ensemble.timeout", "120")
+    clones[0].ledger().join("reader", bind=False)
     senders = [spawn(clone, SENDER, str(each)) for clone in clones]
     for sender in senders:
         sender.stdout.readline()
@@ -73,7 +75,7 @@ def test_eight_clones_send_at_once_and_none_starves(serve, scheme, each):
         own = [message.body for message in arrived if message.sender == clone.path.name]
         assert own == [str(number) for number in range(each)]
     # Were the winner to keep winning, the last sender would start after seven had finished.
-    assert len({message.sender for message in arrived[: 6 * each]}) == 8
+    assert each < 50 or len({message.sender for message in arrived[: 6 * each]}) == 8
     assert {clone.fresh().tip().commit.hex() for clone in clones} == {host.tip}
 
 
