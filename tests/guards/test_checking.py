@@ -153,14 +153,15 @@ def test_a_long_list_is_cut_and_says_so(bob):
     assert len(done.stdout.splitlines()) == 50 and "250 more lines not shown" in done.stderr
 
 
-def test_judging_agrees_with_asking_every_claim(project):
+@pytest.mark.parametrize("filler", [0, 3001])
+def test_judging_agrees_with_asking_every_claim(project, filler):
     def paths(*segments):
         return st.lists(st.sampled_from(segments), min_size=1, max_size=3).map("/".join)
 
     ledger = project.ledger()
     now = ledger.now()
 
-    @settings(max_examples=150)
+    @settings(max_examples=8 if filler else 150)
     @given(
         st.dictionaries(paths("a", "B", "ab", "*", "a*", "?b", "**"), st.booleans(), max_size=5),
         st.sets(paths("a", "b", "Ab", "*", "uv.lock"), max_size=6),
@@ -173,7 +174,8 @@ def test_judging_agrees_with_asking_every_claim(project):
         ]
         for claim in claims:
             state.claims.put(claim)
-        assert set(guard.judge(state, changed, lambda claim: False, now, "").blocked) == {
+        verdict = guard.judge(state, [*changed, *map(str, range(filler))], lambda _: False, now, "")
+        assert {hit for hit in verdict.blocked if hit.path in changed} == {
             (path, claim)
             for path in changed
             for claim in claims

@@ -86,6 +86,8 @@ def test_where_chaining_is_not_safe_the_printed_lines_work(project, origin, bob,
     )
     for name in NAMES:
         script(hooks / name, 'case "$(basename "$0")" in *.*) exit 1 ;; esac')
+    with open(hooks / "pre-push", "a") as file:
+        file.write(f"cat > {tmp_path}/pushed\n")
     if way == "linked":
         (project.git_dir / "hooks").rename(tmp_path / "samples")
         (project.git_dir / "hooks").symlink_to("../.githooks")
@@ -97,12 +99,14 @@ def test_where_chaining_is_not_safe_the_printed_lines_work(project, origin, bob,
     assert files(hooks) == before
     assert [hook.state for hook in found] == 4 * ["manual"] and finding(project).status == "warn"
     for hook in found:
-        with open(hook.path, "a") as file:
-            file.write(hook.line + "\n")
+        file = hooks / hook.name
+        file.write_text(file.read_text().replace("\n", f"\n{hook.line}\n", 1))
     assert finding(project).status == "pass"
     if way == "tracked":
         assert "is the ledger" in project.run("git", "branch", "-D", "ensemble", code=None).stderr
         assert "would publish" in project.run("git", "push", "--all", code=1).stderr
+        project.git("push", "origin", "bob-work")
+        assert (tmp_path / "pushed").read_text().startswith("refs/heads/bob-work ")
         project.write({LOGIN: "new\n"})
         assert LOGIN in project.run("git", "commit", "-am", "A", code=1).stderr
         project.git("commit", "-am", "A", env={"PATH": os.environ["PATH"].partition(":")[2]})

@@ -67,9 +67,7 @@ class Checks(Sharing):
             return claim.held_by(self._named) or not proposed.owners.isdisjoint(claim.branches)
 
         verdict = ledger._judge(proposed.change.contents, is_own, require_claim)
-        proposed.fetch({name for hit in verdict.blocked for name in hit.claim.branches})
-        verdict = ledger._excuse(verdict, proposed.change, proposed.judged, proposed.base)
-        return ledger._standing(verdict)
+        return ledger._standing(proposed.excuse(self.here, verdict))
 
     def _is_mine(self) -> Callable[[Claim], bool]:
         me = self.whoami().name
@@ -95,16 +93,12 @@ class Checks(Sharing):
         verdict = guard.judge(self.state(), paths, is_own, self.now(), clone)
         return verdict if require_claim else verdict._replace(unclaimed=())
 
-    def _excuse(
-        self,
-        verdict: Verdict,
-        change: "Change",
-        judged: Collection[str],
-        base: "BaseBranch | None" = None,
-    ) -> Verdict:
+    def _excuse(self, verdict: Verdict, change: "Change", judged: Collection[str]) -> Verdict:
+        if not (verdict.blocked or verdict.warned or verdict.unclaimed):
+            return verdict
         from ensemble_git.project import carrying
 
-        return carrying.excuse(self.here, verdict, change, base or self._base_branch(), judged)
+        return carrying.excuse(self.here, verdict, change, self._base_branch(), judged)
 
     def _standing(self, verdict: Verdict) -> Verdict:
         """Without the claims that are finished: those block nobody."""

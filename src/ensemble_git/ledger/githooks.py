@@ -168,7 +168,7 @@ class GitHooks(Checks):
         if not tip:
             return Verdict(0)
         change = changes.pushed(self.here, tip, update.old, remote, known)
-        return self._excuse(self._judge(change.contents, self._is_mine()), change, judged, base)
+        return self._excuse(self._judge(change.contents, self._is_mine()), change, judged)
 
     def _pushes_ledger(self, remote: str, update: Update) -> bool:
         """Whether the update concerns the ledger. Raises Conflict if it must not go ahead."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from ensemble_git.present import prose, shapes
+from ensemble_git.project import hooklines
 from ensemble_git.project.hookfiles import CALLED, MANUAL, Hook
 
 
@@ -37,11 +38,18 @@ def _to_add(hooks: Sequence[Hook]) -> list[str]:
     lines = []
     for hook in hooks:
         if hook.state == MANUAL:
-            is_new = not os.path.exists(hook.path) and hook.line.endswith("|| exit")
-            where = f"{'a new executable script ' * is_new}{_short(hook.path)}"
-            lines.append(f"{hook.name} is not in place: {hook.note}. Add this to {where}:")
+            lines.append(f"{hook.name} is not in place: {hook.note}. Add this {_where(hook)}:")
             lines += [f"    {line}" for line in hook.line.splitlines()]
     return lines
+
+
+def _where(hook: Hook) -> str:
+    path = _short(hook.path)
+    if path.endswith(".yml"):
+        return f"to {path}"
+    if not os.path.exists(hook.path):
+        return f"to a new executable shell script, {path}"
+    return f"as the {'first' if hooklines.reads_input(hook.name) else 'last'} step of {path}"
 
 
 def _short(path: str) -> str:

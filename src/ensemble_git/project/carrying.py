@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from ensemble_git import git
-from ensemble_git.project import branches, changes, identity
+from ensemble_git.project import branches, changes, graph, identity
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.changes import DELETED, RAW, Change, Contents
 from ensemble_git.project.discovery import Worktree
@@ -23,11 +23,17 @@ _LOG = ("log", *RAW, "--format=", "--root", "--no-show-signature", "--no-follow"
 
 
 def excuse(
-    here: Worktree, verdict: Verdict, change: Change, base: BaseBranch, judged: Collection[str]
+    here: Worktree,
+    verdict: Verdict,
+    change: Change,
+    base: BaseBranch,
+    judged: Collection[str],
+    foreign: Collection[str] = (),
 ) -> Verdict:
     """`verdict` without what `change` took from the base branch or from a holder's branch.
 
-    `judged` names the local branches that the change is on: they cannot vouch for it.
+    `judged` names the local branches that the change is on: they cannot vouch for it. No copy of a
+    `foreign` branch can.
     """
     others = (*verdict.blocked, *verdict.warned)
     suspects = {hit.path for hit in others}.union(verdict.unclaimed)
@@ -35,7 +41,7 @@ def excuse(
         return verdict
     sources = _Sources(here, change, (base.remote,) if base.name in judged else base.tips)
     cleared = (suspects - change.contents.keys()) | sources.from_base(suspects)
-    holders = _Holders(here, base, judged)
+    holders = _Holders(here, base, judged, foreign)
     wanted: dict[str, set[str]] = {}
     for path, claim in others:
         for tip in holders.tips(claim) if path not in cleared else ():
@@ -52,8 +58,10 @@ def excuse(
 class _Holders:
     """Where a holder's work is, as far as this clone knows."""
 
-    def __init__(self, here: Worktree, base: BaseBranch, judged: Collection[str]) -> None:
-        self._here, self._base, self._judged = here, base, judged
+    def __init__(
+        self, here: Worktree, base: BaseBranch, judged: Collection[str], foreign: Collection[str]
+    ) -> None:
+        self._here, self._base, self._judged, self._foreign = here, base, judged, foreign
         self._clone, self._worktree = identity.clone_token(here), identity.worktree_token(here)
 
     def tips(self, claim: Claim) -> list[str]:
@@ -61,7 +69,7 @@ class _Holders:
             tip
             for name in claim.branches
             for is_local, tip in self._copies.get(name, ())
-            if self._is_holders(claim, name, is_local)
+            if name not in self._foreign and self._is_holders(claim, name, is_local)
         ]
 
     def _is_holders(self, claim: Claim, name: str, is_local: bool) -> bool:
@@ -143,7 +151,7 @@ class _Sources:
         rows = self._log(paths, f"--max-count={_MOST_COMMITS}", "--format=%H", "-m", tip) or []
         found = {path for path, content in rows if path in paths and ours.get(path) == content}
         # Where only the branch has changed a file, a merge gives one of those versions.
-        fork = before and paths - found and changes.merge_base(self._here, before, tip)
+        fork = before and paths - found and graph.of(self._here.common).merge_base(before, tip)
         if not fork or fork == before:
             return found
         both = (paths - found) & changes.between(self._here, fork, before).contents.keys()

@@ -26,6 +26,9 @@ class Source:
         for name in (revision, *map(revision.removeprefix, prefixes)):
             if name in self._branches:
                 return name, self.branches([name])[0]
+        for step in _STEPS if revision.startswith(("HEAD^", "HEAD~")) else ():
+            if self._first_depth and not changes.find_commit(self._here, revision):
+                self._fetch([changes.commit(self._here, "HEAD")], step)
         if not changes.find_commit(self._here, revision):
             tags = self._list(f"refs/tags/{revision}")
             revision = next(iter(tags.values()), revision)

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from ensemble_git.project import changes, ci
+from ensemble_git.project import carrying, changes, ci
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.changes import Change
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.project.fetching import Source
+from ensemble_git.rules.guard import Verdict
 
 
 class Proposal(NamedTuple):
@@ -15,12 +16,16 @@ class Proposal(NamedTuple):
     base: BaseBranch
     judged: frozenset[str]  # the branches that the change is on
     owners: frozenset[str]  # those of them whose claims are its own
+    foreign: frozenset[str]  # a fork's branches, which only share a name with ours
     source: Source | None
 
-    def fetch(self, branches: set[str]) -> None:
-        """Get the holders' branches, to tell whether the change only carries their work."""
-        if self.source and (wanted := sorted(branches - {self.base.name})):
+    def excuse(self, here: Worktree, verdict: Verdict) -> Verdict:
+        """`verdict` without the work that the change only carries. A shallow checkout has yet to
+        get the holders' branches for that."""
+        held = {name for hit in verdict.blocked for name in hit.claim.branches}
+        if self.source and (wanted := sorted(held - self.foreign - {self.base.name})):
             self.source.deepen(self.change.after, self.source.branches(wanted))
+        return carrying.excuse(here, verdict, self.change, self.base, self.judged, self.foreign)
 
 
 def read(
@@ -52,5 +57,6 @@ def read(
         BaseBranch(trunk or target or job.target or job.default_branch, remote=start),
         frozenset(named | inferred | {local}),
         frozenset(owners),
+        frozenset(foreign),
         source,
     )

@@ -1,11 +1,15 @@
 """Which claims cover a changed path. The CLI, hooks, MCP and CI all get their verdict here."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from ensemble_git.rules import holding, patterns, text
 from ensemble_git.rules.records import EXCLUSIVE, TOUCHED, Claim
 from ensemble_git.rules.state import State
+
+# For more paths than this, reading every claim is cheaper than looking each path up.
+_MOST_LOOKUPS = 3000
 
 
 class Hit(NamedTuple):
@@ -40,24 +44,30 @@ def judge(
     state: State, paths: Iterable[str], is_own: Callable[[Claim], bool], now: str, clone: str
 ) -> Verdict:
     """Sort the claims on files, in whose names `*` and `?` are ordinary characters."""
-    config = state.settings
-    filed: dict[str, list[tuple[str, Claim]]] = {}
-    distinct = list(dict.fromkeys(paths))
+    config, distinct = state.settings, list(dict.fromkeys(paths))
+    by_anchor: dict[str, list[Claim]] = {}
+    reads_all = len(distinct) > _MOST_LOOKUPS
+    for claim in state.claims.all() if reads_all else ():
+        by_anchor.setdefault(patterns.anchor(claim.path), []).append(claim)
+
+    @cache
+    def filed(anchor: str) -> list[tuple[str, Claim]]:
+        found = by_anchor.get(anchor, ()) if reads_all else state.claims.anchored(anchor)
+        live = (claim for claim in found if not state.has_lapsed(claim, now, clone))
+        return [(_longest_literal(claim.path, anchor), claim) for claim in live]
+
+    @cache
+    def above(directory: str) -> list[tuple[str, Claim]]:
+        return [entry for anchor in patterns.anchors_above(directory) for entry in filed(anchor)]
+
     hits, unclaimed = [], []
     for path in distinct:
         folded = patterns.fold(path)
-        covering = []
-        for anchor in patterns.anchors_above(folded):
-            if anchor not in filed:
-                live = (
-                    c for c in state.claims.anchored(anchor) if not state.has_lapsed(c, now, clone)
-                )
-                filed[anchor] = [(_longest_literal(claim.path, anchor), claim) for claim in live]
-            covering += [
-                claim
-                for literal, claim in filed[anchor]
-                if literal in folded and patterns.covers(claim.path, claim.files_only, folded)
-            ]
+        covering = [
+            claim
+            for literal, claim in above(folded.rpartition("/")[0]) + filed(folded)
+            if literal in folded and patterns.covers(claim.path, claim.files_only, folded)
+        ]
         if config.is_unguarded(path):
             covering = [c for c in covering if patterns.key(c.path) == folded and not c.automatic]
         elif all(claim.mode == TOUCHED for claim in covering):

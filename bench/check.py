@@ -1,0 +1,54 @@
+"""Checks and git hooks
+
+`check --base` with every claim in play: most name a file, and the rest a directory or a glob. Half
+of the changed paths are claimed. The holders have branches with work on them.
+"""
+
+import json
+from collections.abc import Iterator
+
+from bench.harness import Bench, Row, at_most
+
+_HOLDERS = 20
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    paths, claims = (400, 200) if bench.quick else (10_000, 5000)
+    names = [f"src/p{n // 500}/m{n // 20 % 25}/f{n}.py" for n in range(paths)]
+    project = bench.repository({name: f"# {name}\n" for name in names})
+    project.ledger("lead").init()
+    wide = [f"lib/d{n}/" if n % 2 else f"src/p{n % 20}/*/g{n}_*.py" for n in range(claims // 10)]
+    wanted = names[::2][: claims - len(wide)] + wide
+    for n in range(_HOLDERS):
+        project.git("switch", "--quiet", "-c", f"work{n}", "main")
+        project.ledger(f"agent{n}").claim(*wanted[n::_HOLDERS])
+        project.commit({wanted[n]: "the holder's\n"})
+    project.git("switch", "--quiet", "-c", "change", "main")
+    project.commit(dict.fromkeys(names, "changed\n"))
+
+    check = ("ensemble", "check", "--base", "main")
+    found = json.loads(project.run(*check, "--json", codes=(1,)))
+    assert (found["checked"], len(found["conflicts"])) == (paths, claims - len(wide))
+    own = [f"--branch=work{n}" for n in range(_HOLDERS)]
+    cases = {
+        "all the change's own": project.command(*check, *own),
+        "all in the way": project.command(*check, codes=(1,)),
+    }
+    for case, time in bench.time(cases, repeats=5).items():
+        name = f"`check --base`, {paths:,} changed paths, {claims:,} claims, {case}"
+        yield Row(name, time, must=at_most(1000), aim=at_most(400))
+
+    floor = bench.IMPORTS
+    for size in bench.sizes:
+        project = bench.project(size)
+        project.write({"notes.txt": "new\n"})
+        project.git("add", "notes.txt")
+        actions = {
+            "`check PATH`": project.command("ensemble", "check", "notes.txt"),
+            "The pre-commit hook": project.command("ensemble", "hooks", "run", "pre-commit"),
+        }
+        times = bench.time(actions | {floor: bench.floors[floor]})
+        for name in actions:
+            targets = at_most(1.25, floor), at_most(1.1, floor)
+            beside = {floor: times[floor]}
+            yield Row(name, times[name], size=size, beside=beside, must=targets[0], aim=targets[1])
