@@ -1,30 +1,37 @@
 """`python -m bench`."""
 
-import importlib
-import os
 import sys
-import tempfile
 from pathlib import Path
 
-from bench.harness import Bench, options
+from bench.harness import chart, install, isolation, options, report, results
+from bench.harness.options import TOP, Options
 
 
-def main() -> None:
+def main() -> int:
     chosen = options.parse(sys.argv[1:])
-    with tempfile.TemporaryDirectory() as home:
-        path = os.pathsep.join([os.path.dirname(sys.executable), os.defpath])
-        os.environ.clear()
-        os.environ.update(PATH=path, HOME=home, USER="bench", LANG="C.UTF-8")
-        for role in ("AUTHOR", "COMMITTER"):
-            os.environ[f"GIT_{role}_NAME"] = "bench"
-            os.environ[f"GIT_{role}_EMAIL"] = "bench@example.invalid"
-        for name in chosen.topics:
-            topic = importlib.import_module(f"bench.{name}")
-            with tempfile.TemporaryDirectory() as scratch:
-                for row in topic.measure(Bench(chosen, Path(scratch))):
-                    met = [row.meets(target) for target in (row.must, row.aim) if target]
-                    print(f"{row.name}: {row.value:.1f} {row.unit}", row.size, row.beside, met)
+    if chosen.publish:
+        return publish(chosen)
+    python = Path(sys.executable) if chosen.here else install.wheel(chosen)
+    if chosen.peers:
+        install.pypi_peers(chosen)
+    code = isolation.run(python, sys.argv[1:])
+    if found := results.load(chosen.results):
+        (chosen.results / "figures.md").write_text(report.markdown(found) + "\n")
+        (chosen.results / "figures.svg").write_text(chart.svg(found))
+        print(f"the figures and their chart are in {chosen.results}", file=sys.stderr)
+    return code
+
+
+def publish(chosen: Options) -> int:
+    found = results.load(chosen.cache / "results")
+    if missing := set(options.all_topics()) - {r.topic for r in found if not r.large}:
+        sys.exit(f"measure these first, without --quick or --here: {' '.join(sorted(missing))}")
+    page, picture = TOP / "docs/performance.md", "![The main figures](performance.svg)"
+    page.write_text(report.filled(page.read_text(), f"{picture}\n\n{report.markdown(found)}"))
+    page.with_suffix(".svg").write_text(chart.svg(found))
+    print(f"wrote {page} and its chart")
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

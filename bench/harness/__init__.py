@@ -2,6 +2,6 @@
 
 from bench.harness.checkout import Checkout
 from bench.harness.rows import Row, at_least, at_most
-from bench.harness.run import Bench
+from bench.harness.run import Action, Bench, Case
 
-__all__ = ["Bench", "Checkout", "Row", "at_least", "at_most"]
+__all__ = ["Action", "Bench", "Case", "Checkout", "Row", "at_least", "at_most"]

@@ -4,8 +4,10 @@ import subprocess
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from ensemble_git import Ledger
+if TYPE_CHECKING:
+    from ensemble_git import Ledger
 
 Word = str | Path
 
@@ -36,10 +38,17 @@ class Checkout:
         """`run`, put off for `Bench.time`."""
         return partial(self.run, *command, codes=codes, stdin=stdin)
 
+    def start(self, *command: Word, **options: Any) -> "subprocess.Popen[str]":
+        """In the background, with a pipe for its output."""
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
+        return subprocess.Popen(command, cwd=self.path, env=self.env, text=True, **options)
+
     def git(self, *arguments: Word, stdin: str = "") -> str:
         return self.run("git", *arguments, stdin=stdin).strip()
 
-    def ledger(self, agent: str | None = None) -> Ledger:
+    def ledger(self, agent: str | None = None) -> "Ledger":
+        from ensemble_git import Ledger  # the Python that starts a run need not have it
+
         return Ledger.open(self.path, agent=agent, warn=lambda _: None)
 
     def worktree(self, name: str) -> "Checkout":

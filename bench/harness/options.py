@@ -1,11 +1,19 @@
 """The command line of `python -m bench`."""
 
 import argparse
+import hashlib
 import pkgutil
+import time
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from bench.harness.workload import LARGE
+
 TOP = Path(__file__).resolve().parents[2]
+# The order of the tables. Topics that are not named here follow these.
+_FIRST = ("hook", "mcp", "writers", "waiting", "commands", "api", "history", "disk")
+_LARGE_TOPICS = ["hook", "mcp", "writers", "waiting", "commands", "api"]
 
 
 class Options(NamedTuple):
@@ -13,12 +21,37 @@ class Options(NamedTuple):
     sizes: list[int]
     repeats: int
     quick: bool
+    here: bool
+    large: bool
+    publish: bool
+    peers: bool
+    pi_ensemble: Path | None
+    peer_python: str
     cache: Path
+
+    @property
+    def ledgers(self) -> Path:
+        """Built ledgers serve one version of the code for one day, after which leases lapse."""
+        return self.cache / "ledgers" / f"{source_hash()}-{time.strftime('%Y%m%d', time.gmtime())}"
+
+    @property
+    def results(self) -> Path:
+        """Trials are kept apart, so that they cannot be published."""
+        return self.cache / ("trials" if self.quick or self.here else "results")
 
 
 def all_topics() -> list[str]:
     modules = pkgutil.iter_modules([str(TOP / "bench")])
-    return [m.name for m in modules if not m.ispkg and not m.name.startswith("_")]
+    found = [module.name for module in modules if not (module.ispkg or module.name[0] == "_")]
+    return [name for name in dict.fromkeys([*_FIRST, *found]) if name in found]
+
+
+@cache
+def source_hash() -> str:
+    files = [TOP / "pyproject.toml", TOP / "bench/harness/workload.py"]
+    files += sorted(path for folder in ("src", "hooks") for path in (TOP / folder).rglob("*"))
+    kept = (path for path in files if path.is_file() and path.suffix != ".pyc")
+    return hashlib.sha256(b"".join(path.read_bytes() for path in kept)).hexdigest()[:12]
 
 
 def parse(arguments: list[str]) -> Options:
@@ -26,21 +59,35 @@ def parse(arguments: list[str]) -> Options:
     add = parser.add_argument
     add("topics", nargs="*", metavar="TOPIC", help=f"default: all of {', '.join(all_topics())}")
     add("--sizes", type=_numbers, metavar="N,N", help="earlier events; default: 0,10000,100000")
-    add("--repeats", type=int, metavar="N", help="samples for each figure; default: 7")
+    add("--repeats", type=int, metavar="N", help="samples for a slow figure; default: 7")
     add("--quick", action="store_true", help="small inputs, to see that everything runs")
-    add("--here", action="store_true", help="measure this Python's ensemble-git, with no wheel")
-    add("--cache", type=Path, default=TOP / ".bench_cache", metavar="DIR")
+    add("--here", action="store_true", help="measure this Python's install: no wheel, no peers")
+    add("--large", action="store_true", help="a million events, 200 agents, 5,000 claims; no peers")
+    add("--no-peers", action="store_true", help="measure ensemble-git alone")
+    add("--pi-ensemble", type=Path, metavar="DIR", help="a checkout of pi-ensemble")
+    add("--peer-python", default="", metavar="PYTHON", help="3.12 or later, for agent-parley")
+    add("--cache", type=Path, default=TOP / ".bench_cache", metavar="DIR", help="for what is built")
+    add("--publish", action="store_true", help="only fill docs/performance.md from earlier runs")
     given = parser.parse_args(arguments)
     if unknown := set(given.topics) - set(all_topics()):
         parser.error(f"there is no topic {min(unknown)}")
+    if given.pi_ensemble and not (given.pi_ensemble / "bin/ensemble.mjs").is_file():
+        parser.error(f"{given.pi_ensemble} has no bin/ensemble.mjs")
+    sizes = [0, LARGE] if given.large else [0, 500] if given.quick else [0, 10_000, 100_000]
     return Options(
-        given.topics or all_topics(),
-        given.sizes or ([0, 500] if given.quick else [0, 10_000, 100_000]),
-        given.repeats or (1 if given.quick else 7),
+        given.topics or (_LARGE_TOPICS if given.large else all_topics()),
+        given.sizes or sizes,
+        max(1, given.repeats or (1 if given.quick else 7)),
         given.quick,
+        given.here,
+        given.large,
+        given.publish,
+        not (given.no_peers or given.large or given.here),
+        given.pi_ensemble and given.pi_ensemble.resolve(),
+        given.peer_python,
         given.cache.resolve(),
     )
 
 
 def _numbers(text: str) -> list[int]:
-    return sorted({int(number) for number in text.split(",")})
+    return sorted({abs(int(number)) for number in text.split(",")})

@@ -30,6 +30,8 @@ class Row(NamedTuple):
     beside: Mapping[str, float | None] = {}
     must: Target | None = None
     aim: Target | None = None
+    steady: bool = True  # it has to stay within 20% of its figure at the smallest size
+    charted: bool = False
 
     def meets(self, target: Target) -> bool | None:
         """None when the target is relative to a peer that is absent."""

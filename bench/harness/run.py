@@ -6,12 +6,15 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from bench.harness import history
 from bench.harness.checkout import Checkout
 from bench.harness.options import Options
 
 Action = Callable[[], object]
+Case = tuple[Action, Action]  # what is timed, and what goes before it
+Key = TypeVar("Key")
 
 
 class Bench:
@@ -40,22 +43,22 @@ class Bench:
 
     def project(self, size: int = 0) -> Checkout:
         """A repository of one's own, whose ledger has `size` earlier events."""
-        return history.copy(self.options.cache, size, self.directory() / "project")
+        return history.copy(self.options.ledgers, size, self.directory() / "project")
 
     def time(
         self,
-        actions: Mapping[str, Action | None],
+        actions: Mapping[Key, Action | None],
         *,
-        before: Mapping[str, Action] = {},
+        before: Mapping[Key, Action] = {},
         repeats: int = 0,
-    ) -> dict[str, float]:
+    ) -> dict[Key, float]:
         """The median milliseconds of each action, after a round that is not counted.
 
         The actions take turns, so that noise falls on all alike. What `before` has under the same
         name runs ahead of each sample, untimed. An action that is None is left out.
         """
         present = [(name, action) for name, action in actions.items() if action]
-        samples: dict[str, list[float]] = {name: [] for name, _ in present}
+        samples: dict[Key, list[float]] = {name: [] for name, _ in present}
         for round_number in range((repeats or self.repeats) + 1):
             for name, action in present[:: -1 if round_number % 2 else 1]:
                 if name in before:

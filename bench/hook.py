@@ -1,0 +1,72 @@
+"""On every tool call
+
+`ensemble hook claude` and `ensemble pending` as new processes. The quiet edit is of a file that the
+agent has edited before. agent-parley's hook is a shell script that asks its running server.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from bench.harness import Action, Bench, Checkout, Row, at_most
+from bench.harness.peers import PARLEY, parley
+from bench.harness.scene import Scene
+
+_HOOK = ("ensemble", "hook", "claude")
+_QUIET = "Hook before an edit"
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    floor = bench.BARE
+    with contextlib.ExitStack() as stack:
+        actions: dict[tuple[int, str], Action | None] = {(0, floor): bench.floors[floor]}
+        for size in bench.sizes:
+            ours = _ours(Scene(bench, size))
+            actions |= {(size, name): action for name, action in ours.items()}
+            peer = stack.enter_context(parley.running(bench, size))
+            actions[size, PARLEY] = _parleys(peer.lanes[0]) if peer else None
+        times = bench.time(actions, repeats=3 * bench.repeats)
+    for name in ours:
+        for size in bench.sizes:
+            is_main, is_quiet = name == _QUIET, "refuses" not in name
+            beside = {PARLEY: times.get((size, PARLEY))} if is_main else {}
+            yield Row(
+                name,
+                times[size, name],
+                size=size,
+                beside={floor: times[0, floor], **beside},
+                must=at_most(1.7, floor) if is_quiet else None,
+                aim=at_most(0.5, PARLEY) if is_main and size == 100_000 else None,
+                charted=is_main,
+            )
+
+
+def _ours(scene: Scene) -> dict[str, Action]:
+    here, held = scene.checkout, scene.others_path()
+    here.run(*_HOOK, stdin=_event(here, "SessionStart"))
+    for event in ("PreToolUse", "PostToolUse"):
+        here.run(*_HOOK, stdin=_event(here, event))
+
+    def answer(event: str, path: str = "src/app.py", expected: str = "") -> None:
+        said = here.run(*_HOOK, stdin=_event(here, event, path))
+        assert expected in said if expected else not said, said
+
+    return {
+        _QUIET: partial(answer, "PreToolUse"),
+        "Hook after an edit": partial(answer, "PostToolUse"),
+        "Hook that refuses an edit": partial(answer, "PreToolUse", held, '"deny"'),
+        "`pending`": here.command("ensemble", "pending", codes=(3,)),
+    }
+
+
+def _parleys(lane: parley.Lane) -> Action:
+    lane.checkout.run(*lane.hook, stdin=_event(lane.checkout, "SessionStart"))
+    return lane.checkout.command(*lane.hook, stdin=_event(lane.checkout, "PreToolUse"))
+
+
+def _event(checkout: Checkout, name: str, path: str = "src/app.py") -> str:
+    head = {"session_id": "bench", "cwd": str(checkout.path), "hook_event_name": name}
+    edit = {"file_path": str(checkout.path / path), "old_string": "a", "new_string": "b"}
+    tool = {"tool_name": "Edit", "tool_input": edit, "tool_use_id": "1"}
+    return json.dumps(head | ({"source": "startup"} if name == "SessionStart" else tool))

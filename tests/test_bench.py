@@ -1,0 +1,65 @@
+"""The benchmark's own logic. No time is asserted."""
+
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from workbench import Project
+
+from bench.harness import Row, at_least, at_most, chart, report, results, workload
+from bench.harness.options import TOP
+from bench.harness.results import Result
+
+
+def result(*rows):
+    return Result("mcp", False, "MCP", "", "a machine", list(rows))
+
+
+def test_a_line_is_judged_at_its_worst_size_and_an_absent_peer_not_at_all(tmp_path):
+    relative = {"must": at_most(1, "hcom"), "aim": at_most(0.5, "agent-parley")}
+    measured = result(
+        Row("send", 4, size=0, beside={"hcom": 5, "agent-parley": None}, **relative),
+        Row("send", 6, size=9, beside={"hcom": 5, "agent-parley": None}, **relative),
+        Row("rate", 300, "sends/s", beside={"hcom": 250}, must=at_least(200)),
+    )
+    results.save(tmp_path, measured)
+
+    lines = report.markdown(results.load(tmp_path)).splitlines()
+
+    assert (
+        "| send | 4 ms | 6 ms | hcom 5; agent-parley absent "
+        "| ✗ ≤ 1x hcom (1.20x) | ? ≤ 0.5x agent-parley | ✗ 1.50x |"
+    ) in lines
+    assert "| rate | 300 sends/s | hcom 250 | ✓ ≥ 200 sends/s |" in lines
+    assert {"| Must | 1 | 1 | 0 |", "| Aim | 0 | 0 | 1 |"} < set(lines)
+    assert [line for line in lines if line.startswith("| MCP: ")] == [
+        "| MCP: send | ✗ ≤ 1x hcom (1.20x) |",
+        "| MCP: send | 6 ms | hcom 5 |",
+    ]
+
+
+def test_the_chart_and_the_page_take_the_figures():
+    row = Row("a < b", 2, size=9, beside={"hcom": 4, "agent-parley": None}, charted=True)
+
+    drawn = ElementTree.fromstring(chart.svg([result(row)]))
+    page = report.filled(report.filled((TOP / "docs/performance.md").read_text(), "OLD"), "NEW")
+
+    assert [bar.get("width") for bar in drawn.findall("{*}rect")[1:]] == ["225", "450"]
+    assert "NEW" in page and "OLD" not in page and "## Method" in page
+
+
+@pytest.mark.parametrize("size", [7, 500, 10_000])
+def test_the_workload_has_its_size_and_leaves_its_claims(size):
+    actions = [act.action for act in workload.acts(size)]
+
+    assert len(actions) == size
+    assert actions.count("claim") - actions.count("release") == workload.live_claims(size)
+
+
+def test_a_quick_run_measures_but_cannot_be_published(tmp_path):
+    bench = (sys.executable, "-m", "bench", "--cache", tmp_path)
+
+    done = Project(TOP).run(*bench, "api", "history", "--here", "--quick", "--sizes", "60")
+
+    assert "| `claim, refused` |" in done.stdout and "| `doctor --full` |" in done.stdout
+    assert "measure these first" in Project(TOP).run(*bench, "--publish", code=1).stderr
