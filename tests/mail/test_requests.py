@@ -146,6 +146,8 @@ def test_a_question_shows_the_work_as_waiting_and_reminds_once(project, team, cl
         in project.ensemble("messages", "--open").stdout
     )
     clock.advance(300)
+    ben.note("unrelated, though the reminder rides on it")
+    assert lee.thread(work.id).notes == []
     assert [f"{work.id} is held up" in m.body for m in read(lee)] == [True]
     clock.advance(3000)
     assert read(lee) == []

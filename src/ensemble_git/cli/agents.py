@@ -108,7 +108,7 @@ def retire(
     dry_run: bool,
     allow_secret: bool,
 ) -> None:
-    """Remove agents, freeing their claims and returning their requests.
+    """Remove agents, free their claims and return their requests.
 
     Their mail stays in `inbox --history`, and the name can return.
 

@@ -34,7 +34,7 @@ def status(session: Session) -> None:
 @limit_option(10)
 @at_option
 def overview(session: Session, limit: int, at: str | None) -> None:
-    """Show agents, claims, open requests and recent events at a glance.
+    """Show agents, claims, open requests and recent events.
 
     \b
     ensemble overview --at 2h

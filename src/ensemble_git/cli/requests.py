@@ -102,7 +102,7 @@ def defer(session: Session, message_id: str, duration: str) -> None:
 def ping(
     session: Session, verb: str, reference: str, to: str, reply_to: str, dry_run: bool
 ) -> None:
-    """Send a verb and a reference to committed work, with no free text.
+    """Send a verb and a reference to committed work: no free text.
 
     REF is commit:REV, path:REV:PATH, pr:NUMBER@REV or, in an answer, issue:NUMBER.
 

@@ -115,7 +115,8 @@ class Requests(Base):
             linked = set[str]()
             for event in history.events(keys):
                 for post in event.steps_of(Post):
-                    notes[event.id] = post.note(event)
+                    if post.about in new:
+                        notes[event.id] = post.note(event)
                 for send in event.steps_of(Send):
                     trio = {send.id, send.reply_to, send.about} - {""}
                     if trio & new and (not send.automatic or send.id == asked.id):

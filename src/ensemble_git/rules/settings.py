@@ -1,5 +1,6 @@
 """The ledger's settings. `config.yaml` keeps them as typed, and the header keeps them as JSON."""
 
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from ensemble_git.errors import InvalidInput
@@ -39,14 +40,20 @@ class Settings(NamedTuple):
 
     def is_unguarded(self, path: str) -> bool:
         """As in `.gitignore`, an entry with no slash before its end applies in every directory."""
+        names, others = _sorted_out(self.unguarded)
         folded = patterns.fold(path)
-        for entry in self.unguarded:
-            anywhere = "/" not in entry.rstrip("/")
-            if anywhere and not patterns.is_glob(entry) and patterns.key(entry) not in folded:
-                continue
-            if patterns.covers("**/" + entry if anywhere else entry, False, folded):
-                return True
-        return False
+        return not names.isdisjoint(folded.split("/")) or any(
+            patterns.covers(entry, False, folded) for entry in others
+        )
+
+
+@lru_cache(maxsize=4)
+def _sorted_out(entries: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
+    """The plain names, which one look-up settles, and the patterns that need matching."""
+    anywhere = [entry for entry in entries if "/" not in entry.rstrip("/")]
+    names = frozenset(patterns.key(entry) for entry in anywhere if not patterns.is_glob(entry))
+    globs = ["**/" + entry for entry in anywhere if patterns.is_glob(entry)]
+    return names, globs + [entry for entry in entries if entry not in anywhere]
 
 
 MEANINGS = {
