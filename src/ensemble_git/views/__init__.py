@@ -1,0 +1,1 @@
+"""For people: the terminal dashboard and the HTML report. Neither writes to the ledger."""
