@@ -14,6 +14,10 @@ def main() -> None:
         from ensemble_git import quick
 
         code = quick.pending(arguments[1:])
+    elif arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
+        from ensemble_git.runtimes import hook
+
+        code = hook.main(arguments[1:])
     if code is None:
         from ensemble_git.cli.app import run
 

@@ -8,6 +8,7 @@ import time
 
 from ensemble_git.project import discovery, identity
 from ensemble_git.rules import layout, times, wake
+from ensemble_git.store import contact
 from ensemble_git.store.glance import Glance
 
 TYPE_CHECKING = False
@@ -16,6 +17,20 @@ if TYPE_CHECKING:
 
     from ensemble_git.project.discovery import Worktree
     from ensemble_git.project.identity import Identity
+
+
+def place(directory: str | None, env: Mapping[str, str]) -> Worktree | None:
+    """The checkout to act in. A root that is set for a whole team does not give it one name."""
+    inside, root = discovery.discover(directory), discovery.configured_root(env)
+    if root is None:
+        return inside
+    named = discovery.discover(root) if os.path.exists(root) else None
+    return inside if inside and named and inside.common == named.common else named
+
+
+def is_fresh(view: Glance, here: Worktree, now: float) -> bool:
+    """Ask after reading: whether a full read would have seen the same."""
+    return view.is_current() and not contact.is_stale(here.common, now)
 
 
 def who(here: Worktree, view: Glance, named: str, env: Mapping[str, str]) -> Identity:
@@ -38,13 +53,13 @@ def pending(arguments: list[str]) -> int | None:
     if arguments and not named:
         return None
     try:
-        here = discovery.discover(discovery.configured_root(os.environ))
+        here = place(None, os.environ)
         if here is None:
             return None
         view = Glance(here.common)
         agent = who(here, view, named, os.environ)
         found = items(view, agent, time.time()) if layout.is_name(agent.name) else None
-        if found is None or not view.is_current():
+        if found is None or not is_fresh(view, here, time.time()):
             return None
     except (OSError, ValueError):
         return None

@@ -17,9 +17,12 @@ _MARKS = {PASS: ("✓", "green"), INFO: ("i", "cyan"), WARN: ("!", "yellow"), FA
 @click.option("--full", is_flag=True, help="Also replay all of history, and compare.")
 @click.option("--fix", is_flag=True, help="Mend what can be mended. No event is lost.")
 def doctor(session: Session, full: bool, fix: bool) -> int:
-    """Check the ledger's health. Exit 1 if a check fails."""
+    """Check the ledger, its hooks and the runtimes. Exit 1 if a check fails."""
+    from ensemble_git.runtimes import health
+
     ledger = session.ledger
     findings = ledger.doctor(full=full, fix=fix, progress=session.progress("replaying"))
+    findings += health.findings(ledger.here, ledger.env)
     summary = {status: sum(found.status == status for found in findings) for status in _MARKS}
     ok = not summary[FAIL]
     if session.as_json:

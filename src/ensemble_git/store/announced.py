@@ -8,14 +8,41 @@ import os
 from ensemble_git import gitfiles
 
 
+def directory(common: str) -> str:
+    return f"{common}/ensemble/announced"
+
+
 class Announced:
     """`channel` keeps separate marks for a separate kind of reminder, such as the stop hook's."""
 
     def __init__(self, common: str, agent: str, channel: str = "notice") -> None:
-        self._path = f"{common}/ensemble/announced/{agent.lower()}@{channel}"
+        self._path = f"{directory(common)}/{agent.lower()}@{channel}"
+        self._read()
+
+    def _read(self) -> None:
         first, *keys = gitfiles.read(self._path).split("\n")
         self.last_wake = int(first) / 1000 if first.isdecimal() else 0.0
         self.keys = set(keys)
+
+    def announce(self, keys: set[str], keep: bool = False) -> set[str]:
+        """Mark `keys`, and return the new ones. Of hooks that run at once, only one gets each.
+
+        Other marks are dropped, unless `keep`.
+        """
+        if keys <= self.keys:
+            return set()
+        import fcntl
+
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        descriptor = os.open(os.path.dirname(self._path), os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._read()
+            new = keys - self.keys
+            self.save(keys | self.keys if keep else keys)
+            return new
+        finally:
+            os.close(descriptor)
 
     def save(self, keys: set[str], woke_at: float | None = None) -> None:
         """`keys` are all the items that are pending and announced; older marks are dropped."""

@@ -1,0 +1,108 @@
+"""`ensemble hook RUNTIME`: what a runtime runs on every tool call.
+
+Whatever goes wrong here, the agent goes on: exit 2 or a stray key would change what it may do.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ensemble_git import gitfiles, quick
+from ensemble_git.project import sessions
+from ensemble_git.runtimes import quiet
+from ensemble_git.runtimes.call import EDIT, EVENTS, Call, with_warning
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ensemble_git.project.discovery import Worktree
+
+_OPTIONS = {"--agent": "ENSEMBLE_AGENT", "--from": "ENSEMBLE_AGENT", "--root": "ENSEMBLE_ROOT"}
+
+
+def main(arguments: list[str]) -> int:
+    words, env, rest = [], dict(os.environ), iter(arguments)
+    for word in rest:
+        option, _, value = word.partition("=")
+        if option in _OPTIONS:
+            env[_OPTIONS[option]] = value or next(rest, "")
+        elif word not in ("--json", "--wake"):
+            words.append(word)
+    if len(words) != 1 or words[0] not in sessions.ID_VARIABLES:
+        sys.stderr.write(
+            "error: the hook needs one of claude, codex and pi, so it guards nothing\n"
+            "hint: run `ensemble setup claude`, `codex` or `pi` again\n"
+        )
+        return 1
+    return run(words[0], "--wake" in arguments, env)
+
+
+def run(runtime: str, wake: bool, env: Mapping[str, str]) -> int:
+    call = here = None
+    try:
+        call = Call(runtime, sys.stdin.buffer.read().decode("utf-8-sig", "replace"), env)
+        is_ours = call.event in EVENTS and (call.event != EDIT or call.paths)
+        here = _checkout(call) if is_ours else None
+        if here is None:
+            return 0
+        if wake:
+            from ensemble_git.runtimes import waking
+
+            return waking.serve(call, here)
+        reply = quiet.answer(call, here)
+        if reply is None:
+            from ensemble_git.runtimes import answers
+
+            reply, trouble = answers.answer(call, here)
+            reply = _warned(reply, trouble, call, here) if trouble else reply
+    except Exception as error:
+        reply = "" if wake else _warned("", error, call, here)
+    if reply:
+        sys.stdout.write(reply + "\n")
+    return 0
+
+
+def _checkout(call: Call) -> Worktree | None:
+    """An agent that has changed directory can still edit the project's files."""
+    places = (call.cwd, call.env.get("CLAUDE_PROJECT_DIR"), *map(os.path.dirname, call.paths))
+    for place in filter(None, places):
+        here = quick.place(place, call.env)
+        if here and (_has_had_ledger(here) or gitfiles.ref(here.common, "refs/heads/ensemble")):
+            return here
+    return None
+
+
+def _has_had_ledger(here: Worktree) -> bool:
+    """A branch of that name is no proof: it may hold the project's own code."""
+    local = f"{here.common}/ensemble"
+    return os.path.isdir(local) or bool(gitfiles.ref(here.common, "refs/ensemble/verified"))
+
+
+def _warned(reply: str, error: Exception, call: Call | None, here: Worktree | None) -> str:
+    """Add the session's one warning. An error's own words may quote other agents, so not those."""
+    kind = getattr(error, "kind", type(error).__name__) if call else "unreadable input"
+    if kind == "no_ledger" or (here and not _has_had_ledger(here)):
+        return reply
+    if call and not _is_first_fault(call, here):
+        return reply
+    return with_warning(
+        reply, f"ensemble: the edit guard is not working ({kind}); run `ensemble doctor`."
+    )
+
+
+def _is_first_fault(call: Call, here: Worktree | None) -> bool:
+    name = f"{call.key}.fault"
+    # The fault may be that the git directory cannot be written.
+    spare = f"{call.env.get('TMPDIR') or '/tmp'}/ensemble-{os.getuid()}-{name}"
+    for mark in (sessions.path(here.common, name), spare) if here else (spare,):
+        try:
+            os.makedirs(os.path.dirname(mark), exist_ok=True)
+            os.close(os.open(mark, os.O_CREAT | os.O_EXCL, 0o600))
+        except OSError:
+            if os.path.lexists(mark):
+                return False
+        else:
+            break
+    return True
