@@ -235,3 +235,17 @@ def test_actionlint_accepts_the_recipe_and_the_action(unstarted):
     unstarted.run("actionlint")
     unstarted.write({".github/workflows/local.yml": local.replace("require-claim", "no-such")})
     unstarted.run("actionlint", code=1)
+
+
+def test_a_stacked_change_may_catch_up_with_main(host, project, bob, edit):
+    bob.commit({"README.md": "part 1\n"})
+    bob.git("push", "--quiet", "origin", "HEAD:refs/heads/part-1")
+    edit(project, 1)
+    project.git("push", "--quiet")
+    bob.git("merge", "--no-edit", "main")
+    for is_clear in (True, False):
+        bob.git("push", "--quiet", "origin", "HEAD")
+        job = host.checkout("refs/heads/bob-work")
+        env = {"CI_COMMIT_REF_NAME": "bob-work", "CI_DEFAULT_BRANCH": "main"}
+        assert gate(job, env, "part-1").clear == is_clear
+        edit(bob, 20 + is_clear)

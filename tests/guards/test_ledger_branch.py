@@ -93,3 +93,18 @@ def test_another_ref_is_protected_and_a_branch_of_code_called_ensemble_is_not(un
     unstarted.ledger().init()
     unstarted.git("reset", "--hard", "HEAD~")
     refused(unstarted, "update-ref", "-d", "refs/team/ledger")
+
+
+def test_renaming_a_branch_onto_the_ledger_loses_neither(project):
+    project.git("switch", "--quiet", "-c", "work")
+    work, events = project.commit({"a": "a\n"}), project.log()
+    project.git("switch", "--quiet", "main")
+    project.run("git", "branch", "-M", "work", "ensemble", code=None)
+    project.ledger().doctor(fix=True)
+    assert project.log() == events
+    assert project.git("for-each-ref", "--points-at", work)
+
+
+def test_input_that_is_not_gits_is_a_usage_error(unstarted):
+    for hook in (("reference-transaction", "prepared"), ("pre-push", "origin")):
+        unstarted.ensemble("hooks", "run", *hook, stdin="a b refs/heads/ensemble\n", code=2)

@@ -1,6 +1,7 @@
 """`hooks`: installing the git hooks, and the command that they call."""
 
 import os
+import re
 import sys
 
 import click
@@ -17,6 +18,9 @@ from ensemble_git.store import glance
 
 _NAMES = ("pre-commit", "pre-merge-commit", "pre-push", "reference-transaction")
 _MOST_LINES = 10
+# A line of git's input. What is pushed may be spelled with spaces, as in `main@{1 day ago}`.
+_PUSH = r"(.+) ([0-9a-f]{40}) ([^ ]+) ([0-9a-f]{40})"
+_MOVE = r"([0-9a-f]{40}|ref:[^ ]+) ([0-9a-f]{40}|ref:[^ ]+) ([^ ]+)"
 
 
 @click.group(context_settings=CONTEXT)
@@ -83,7 +87,7 @@ def run(session: Session, name: str, arguments: tuple[str, ...]) -> None:
     ledger, verdict = Ledger.open(session.root, agent=session.agent, warn=session.warn), Verdict(0)
     if name == "reference-transaction":
         if arguments[:1] == ("prepared",):
-            ledger.guard_refs(Update(ref, old, new) for old, new, ref in _input(3))
+            ledger.guard_refs(Update(ref, old, new) for old, new, ref in _input(_MOVE))
     elif name == "pre-push":
         verdict = ledger.guard_push(*_push(arguments))
     elif os.getcwd() != glance.directory(ledger.here.common):
@@ -93,7 +97,9 @@ def run(session: Session, name: str, arguments: tuple[str, ...]) -> None:
 
 def _push(arguments: tuple[str, ...]) -> tuple[str, list[Update]]:
     if arguments:
-        return arguments[0], [Update(ref, old, new, source) for source, new, ref, old in _input(4)]
+        return arguments[0], [
+            Update(ref, old, new, source) for source, new, ref, old in _input(_PUSH)
+        ]
     # The pre-commit framework keeps git's input, and describes one of the refs in variables.
     names = ("REMOTE_NAME", "REMOTE_BRANCH", "LOCAL_BRANCH", "FROM_REF", "TO_REF")
     remote, ref, source, old, new = (os.environ.get(f"PRE_COMMIT_{name}", "") for name in names)
@@ -102,13 +108,12 @@ def _push(arguments: tuple[str, ...]) -> tuple[str, list[Update]]:
     return remote, [Update(ref, old or changes.NO_OBJECT, new or source, source)]
 
 
-def _input(width: int) -> list[list[str]]:
+def _input(form: str) -> list[tuple[str, ...]]:
     lines = os.fsdecode(sys.stdin.buffer.read()).split("\n") if sys.stdin else []
-    # From the right: what is pushed may be spelled `main@{1 day ago}`.
-    rows = [line.rstrip("\r").rsplit(" ", width - 1) for line in lines if line.strip()]
-    if any(len(row) != width for row in rows):
+    rows = [re.fullmatch(form, line.rstrip("\r")) for line in lines if line.strip()]
+    if not all(rows):
         raise UsageError("the input is not what git gives this hook", "see `git help githooks`")
-    return rows
+    return [row.groups() for row in rows if row]
 
 
 def _answer(session: Session, verdict: Verdict, now: str) -> None:

@@ -1,5 +1,6 @@
 """The project's git hooks: installing them, and what each one decides."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from ensemble_git.project.hookfiles import Hook, HookFiles
 
 _NOT_CODE = ("refs/tags/", "refs/notes/")
+_RENAMING = "logs/refs/.tmp-renamed-log"
 
 
 class Update(NamedTuple):
@@ -88,7 +90,10 @@ class GitHooks(Checks):
         for update in updates:
             if update.ref != ref or not trusted or update.new == (current or NO_OBJECT):
                 continue
-            if update.new == NO_OBJECT:
+            if update.new == NO_OBJECT and os.path.exists(f"{common}/{_RENAMING}"):
+                # `git branch -M work ensemble` has deleted `work` by now: a refusal would lose it.
+                self.warn(f"this rename displaces the ledger {ref}; run `ensemble doctor --fix`")
+            elif update.new == NO_OBJECT:
                 # `git pack-refs` deletes the loose copy of a ref that it has just packed.
                 if f"{update.old} {ref}" not in gitfiles.read(f"{common}/packed-refs").split("\n"):
                     raise self._by_hand("deleting it")

@@ -116,8 +116,8 @@ class HookFiles:
         source, earlier = gitfiles.read(path), f"{self._directory}/{name}{_EARLIER}"
         note = f"also runs {name}{_EARLIER}" if os.access(earlier, os.X_OK) else ""
         is_current = re.sub(_COMMAND, "", source) == re.sub(_COMMAND, "", _script(name))
-        named = (line.partition("=")[2] for line in re.findall(_COMMAND, source))
-        is_found = any(quoted == shlex.quote(_command()) or _runs(quoted) for quoted in named)
+        named = [line.partition("=")[2] for line in re.findall(_COMMAND, source)]
+        is_found = shlex.quote(_command()) in named or any(map(_is_program, named))
         return Hook(name, INSTALLED if is_current and is_found else OUTDATED, path, note)
 
     def _obstacle(self, name: str, path: str) -> str:
@@ -185,8 +185,9 @@ def _is_ours(path: str) -> bool:
     return os.access(path, os.R_OK) and gitfiles.read(path).startswith(_MARK)
 
 
-def _runs(quoted: str) -> bool:
-    return os.access(quoted.strip("'"), os.X_OK) and os.path.isabs(quoted.strip("'"))
+def _is_program(quoted: str) -> bool:
+    path = quoted.replace("'\"'\"'", "'").strip("'")
+    return os.path.isabs(path) and os.access(path, os.X_OK)
 
 
 def _script(name: str) -> str:

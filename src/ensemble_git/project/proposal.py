@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from ensemble_git.project import carrying, changes, ci
+from ensemble_git.project import base_branch, carrying, changes, ci
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.changes import Change
 from ensemble_git.project.discovery import Worktree
@@ -17,6 +17,7 @@ class Proposal(NamedTuple):
     judged: frozenset[str]  # the branches that the change is on
     owners: frozenset[str]  # those of them whose claims are its own
     foreign: frozenset[str]  # a fork's branches, which only share a name with ours
+    beneath: str  # the project's base branch, when the change is stacked on another
     source: Source | None
 
     def excuse(self, here: Worktree, verdict: Verdict) -> Verdict:
@@ -25,7 +26,14 @@ class Proposal(NamedTuple):
         held = {name for hit in verdict.blocked for name in hit.claim.branches}
         if self.source and (wanted := sorted(held - self.foreign - {self.base.name})):
             self.source.deepen(self.change.after, self.source.branches(wanted))
-        return carrying.excuse(here, verdict, self.change, self.base, self.judged, self.foreign)
+        verdict = carrying.excuse(here, verdict, self.change, self.base, self.judged, self.foreign)
+        if verdict.clear or not self.beneath:
+            return verdict
+        if self.source:
+            self.source.deepen(self.change.after, self.source.branches([self.beneath]))
+        trunk = base_branch.find(here, self.beneath)
+        below = BaseBranch(trunk.name, remote=trunk.remote or trunk.local)
+        return carrying.excuse(here, verdict, self.change, below, self.judged, self.foreign)
 
 
 def read(
@@ -52,11 +60,13 @@ def read(
         named.update(source.branches_of_pull(job.queued_pull))
     foreign = {job.branch, local} if job.is_fork else set()
     owners = (named or inferred) - foreign - {"", target, trunk, job.target, job.default_branch}
+    judged, trunk = frozenset(named | inferred | {local}), trunk or job.default_branch
     return Proposal(
         changes.since_merge_base(here, start, tip),
-        BaseBranch(trunk or target or job.target or job.default_branch, remote=start),
-        frozenset(named | inferred | {local}),
+        BaseBranch(trunk or target or job.target, remote=start),
+        judged,
         frozenset(owners),
         frozenset(foreign),
+        trunk if target and trunk not in {target, *judged} else "",
         source,
     )
