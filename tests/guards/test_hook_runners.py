@@ -18,8 +18,9 @@ OUTSIDE = dict(os.environ)
 @pytest.fixture(scope="module")
 def node_modules(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("npm")
-    command = ["npm", "install", "--prefix", prefix, "--no-audit", "husky@9", "lefthook@2"]
-    subprocess.run(command, env=OUTSIDE, check=True, capture_output=True, timeout=300)
+    # lefthook's install script would put hooks into whichever repository npm is run from.
+    command = ["npm", "install", "--prefix", ".", "--ignore-scripts", "husky@9", "lefthook@2"]
+    subprocess.run(command, cwd=prefix, env=OUTSIDE, check=True, capture_output=True, timeout=300)
     return prefix / "node_modules"
 
 
