@@ -121,3 +121,12 @@ def test_an_edit_hidden_in_an_octopus_merge_is_refused(project, alice, bob, edit
     edit(project, 20)
     edit(alice, 2)
     assert LOGIN in refused(project)
+
+
+def test_one_push_may_carry_a_file_from_both_main_and_the_holder(project, alice, bob, edit):
+    bob.git("push", "--no-verify", "origin", "HEAD")
+    edit(project, 25)
+    edit(alice, 1)
+    bob.git("merge", "main")
+    bob.git("cherry-pick", "alice-work")
+    bob.git("push", "origin", "HEAD")

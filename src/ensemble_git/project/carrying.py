@@ -106,9 +106,8 @@ class _Sources:
                 found |= self._same(paths, theirs)
                 if tip != fork:
                     found |= self._landed((paths - found) & theirs.keys(), tip)
-        settled = [f"^{tip}" for tip in (*self._base, *change.published)]
         if change.after and set(self._base) - {change.before}:
-            found |= self._untouched(paths - found, change.after, *settled)
+            found |= self._untouched(paths - found, change.after)
         return found
 
     def from_holders(self, wanted: Mapping[str, set[str]]) -> dict[str, set[str]]:
@@ -173,7 +172,8 @@ class _Sources:
 
     def _untouched(self, paths: set[str], *own_commits: str) -> set[str]:
         """Those that none of these commits changed. A merge changes what was done to it by hand."""
-        touched = self._log(paths, "--remerge-diff", *own_commits)
+        settled = [f"^{tip}" for tip in (*self._base, *self._change.published)]
+        touched = self._log(paths, "--remerge-diff", *own_commits, *settled)
         # Anything but a change is git's remark that it skipped an octopus merge.
         if touched is None or not all(content for _, content in touched):
             return set()
