@@ -9,6 +9,7 @@ from runtimes.scripted_model import Call, Mcp, Say, Shell, Write
 
 pytestmark = pytest.mark.runtimes
 each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
+SKILL = "ensemble/SKILL.md|Coordinate with other coding agents"
 NOTICE = "alice has 1 unread message (1 request)"
 
 
@@ -23,7 +24,8 @@ def names(script):
     """The agent that the hook, the shell and MCP each took a session for."""
     shell, mcp = script.last.results[:2]
     welcome = re.findall(r"you are the agent ([\w-]+)", script.last.text)[-1]
-    return {welcome, re.search(r"([\w-]+) \(agent\)", shell)[1], re.search(r"for ([\w-]+)", mcp)[1]}
+    by_shell, by_mcp = re.search(r"([\w-]+) \(agent\)", shell), re.search(r"inbox: ([\w-]+)", mcp)
+    return {welcome, by_shell[1], by_mcp[1]}
 
 
 def introductions(clients, word):
@@ -49,7 +51,7 @@ def test_edits_are_guarded(clients, alice, bob, runtime):
     assert "src/both.py was also edited by bob" in script.last.text
     assert "SECRET" not in script.last.text
     assert "you are the agent alice" in script.requests[0].text
-    assert "Coordinate with other coding agents through claims" in script.requests[0].text
+    assert re.search(SKILL, script.requests[0].text)
 
 
 @each_runtime
@@ -216,4 +218,4 @@ def test_after_removal_nothing_is_left(clients, project, alice, runtime):
     project.ensemble("setup", runtime, "--remove")
     script = clients.model.script()
     clients.run(runtime, alice)
-    assert not re.search("you are the agent|mcp__ensemble|Coordinate with", script.last.text)
+    assert not re.search(f"you are the agent|mcp__ensemble|{SKILL}", script.last.text)

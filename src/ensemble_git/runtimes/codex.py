@@ -44,6 +44,7 @@ def pieces(here: Worktree, env: Env) -> list[Piece]:
     groups[END] = {"hooks": [hook | {"timeout": 3}]}  # the most that Codex allows
     return [
         files.hooks(f"{_home(env)}/hooks.json", groups),
+        codex_config.grace(f"{_home(env)}/config.toml"),
         codex_config.server(f"{_home(env)}/config.toml", _server()),
         files.own_file("skill", f"{_home(env)}/skills/ensemble/SKILL.md", guide.SKILL),
     ]
@@ -75,11 +76,10 @@ def obstacles(here: Worktree, env: Env) -> list[Obstacle]:
 
 def for_session(here: Worktree, env: Env) -> SessionWiring:
     """Hooks cannot come along: only the user can review them."""
-    arguments = [
-        word
-        for name, value in _server().items()
-        for word in ("-c", f"mcp_servers.{SERVER}.{name}={json.dumps(value, ensure_ascii=False)}")
-    ]
+    settings = {f"mcp_servers.{SERVER}.{name}": value for name, value in _server().items()}
+    arguments = []
+    for name, value in (settings | {codex_config.GRACE: codex_config.GRACE_MS}).items():
+        arguments += ["-c", f"{name}={json.dumps(value, ensure_ascii=False)}"]
     if files.is_installed(pieces(here, env)[0]):
         return SessionWiring(arguments, [])
     remark = "Codex's edits are not guarded until you run `ensemble setup codex`"

@@ -13,6 +13,7 @@ from ensemble_git.runtimes.runtime import SERVER, Env
 
 _OURS = re.compile(rf"""\s*\[\s*mcp_servers\s*\.\s*["']?{SERVER}["']?\s*(\]|\.)""")
 _PATIENCE = 20
+GRACE, GRACE_MS = "mcp_optional_startup_grace_ms", 10_000
 
 
 def server(path: str, fields: Json) -> Piece:
@@ -30,6 +31,22 @@ def server(path: str, fields: Json) -> Piece:
         raise Unusable(f"has its servers in a form other than [mcp_servers.{SERVER}] tables")
 
     return Piece("mcp", path, edit)
+
+
+def grace(path: str) -> Piece:
+    """Codex starts its first turn without a server that needs over a second, as ours does.
+
+    To mark the server `required` instead would stop Codex altogether once ensemble is uninstalled.
+    """
+    ours = re.compile(rf"(?m)^{GRACE} = \d+  # ensemble setup\n")
+
+    def edit(text: str, wanted: bool) -> str:
+        if not wanted:
+            return ours.sub("", text)
+        is_set = GRACE in _parse(text)
+        return text if is_set else f"{GRACE} = {GRACE_MS}  # ensemble setup\n{text}"
+
+    return Piece("mcp start-up wait", path, edit)
 
 
 def load(path: str) -> Json:

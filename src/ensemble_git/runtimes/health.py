@@ -35,8 +35,9 @@ def _of_runtime(name: str, here: Worktree, env: Env) -> list[Finding]:
     found, obstacles = [], runtime.obstacles(here, env)
     for piece in expected:
         label = f"{name}-{piece.name.replace(' ', '-')}"
-        if piece.name == "mcp" and not has_mcp():
-            found.append(Finding(label, WARN, "the server cannot start", _MCP_HINT + again))
+        if piece.name.startswith("mcp") and not has_mcp():
+            hint = f"install 'ensemble-git[mcp]', then {again}"
+            found += [Finding(label, WARN, "the server cannot start", hint)] * (piece.name == "mcp")
         elif fault := faults[piece.name]:
             found.append(Finding(label, WARN, f"{fault} in {piece.path}", again))
         else:
@@ -48,10 +49,6 @@ def _of_runtime(name: str, here: Worktree, env: Env) -> list[Finding]:
 
 def _fault(piece: Piece) -> str:
     text = pieces.read(piece.path)
-    if not pieces.is_installed(piece):
-        return "missing"
-    is_current = pieces.edited(piece, text, True) == text
-    return "" if is_current else "edited, or from another installation of ensemble,"
-
-
-_MCP_HINT = "install 'ensemble-git[mcp]', then "
+    if pieces.edited(piece, text, True) == text:
+        return ""
+    return "edited, or from another installation," if pieces.is_installed(piece) else "missing"
