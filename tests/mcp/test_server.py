@@ -9,6 +9,7 @@ import sys
 import anyio
 import mcp
 import pytest
+from workbench import Project
 
 
 class Client:
@@ -77,6 +78,15 @@ def test_a_server_started_before_init_works_after_it(unstarted, connect):
     assert client.call("inbox", fails=True).endswith("hint: run `ensemble init`")
     unstarted.ledger().init()
     assert client.call("claim", paths=["src/"]) == "claimed src/"
+
+
+def test_a_server_started_outside_a_repository_fails_only_its_calls(tmp_path, connect):
+    client = connect(Project(tmp_path))
+    assert "not in a git repository" in client.call("overview", fails=True)
+
+
+def test_a_client_in_the_main_checkout_is_not_taken_for_the_person(project, connect):
+    assert connect(project).call("overview").startswith("you are mcp (agent)")
 
 
 def test_identity_is_resolved_for_each_call(project, connect):

@@ -27,7 +27,7 @@ def claim(
     shared: bool = False,
     queue: bool = False,
 ) -> str:
-    """Claim files, dirs or globs before editing. queue: get them once free"""
+    """Claim files, dirs or globs before editing. queue: get them once free. ttl: such as 30m"""
     result = ledger.claim(*paths, reason=reason, ttl=ttl, shared=shared, queue=queue)
     if not result.waiter:
         return f"claimed {_paths(result.claims)}"
@@ -66,13 +66,16 @@ def send(
     reply_to: str = "",
     about: str = "",
     after: str = "",
+    ack_within: str = "",
     due: str = "",
     claims: Words = (),
     key: str = "",
 ) -> str:
     """Mail names, @all, @leads, @humans or pool @any. type: handoff (default), question, note,
-    result (closes reply_to)"""
-    links = {"reply_to": reply_to, "about": about, "after": after, "due": due, "key": key}
+    result (closes reply_to). about: the request you work on. after: one to be done first. claims:
+    handed over"""
+    links = {"reply_to": reply_to, "about": about, "after": after, "key": key}
+    links |= {"ack_within": ack_within, "due": due}
     sent = ledger.send(to, body, type=type, claims=claims, allow_secret=False, **links)
     readers = text.listing([copy.to for copy in sent.copies], _ROWS)
     return f"{'already ' * sent.repeated}sent to {readers}: {sent.id}"
@@ -96,7 +99,8 @@ def request(
     id: str = "",
     body: str = "",
 ) -> str:
-    """Act on a request. take: from the pool, id optional. defer: body is a duration"""
+    """Answer a request; body is the result or reason. take: from the pool, id optional. defer: body
+    is a duration"""
     if action == "take":
         return prose.mail(ledger.take(id))
     if not id:
