@@ -14,15 +14,16 @@ def morning(project, clock, size=3):
     sam = project.ledger(clock=clock)
     sam.init()
     team = [tree.ledger(clock=clock) for tree in trees]
-    team += [project.ledger(f"worker-{n}", clock=clock) for n in range(4, size + 1)]
+    team += [sam.acting_as(f"worker-{n}") for n in range(4, size + 1)]
     alice, bob, carol, *others = team
     dice = random.Random(1)
 
     def later(minutes):
-        for _ in range(minutes if others else 0):
-            _routine(dice, others)
-            clock.advance(60)
-        clock.advance(0 if others else 60 * minutes)
+        with sam.batch():
+            for _ in range(minutes):
+                if others:
+                    _routine(dice, others)
+                clock.advance(60)
 
     alice.claim("src/auth/", reason="rework token refresh")
     bob.note("Use UTC everywhere")

@@ -80,3 +80,13 @@ def test_a_flood_of_mail_is_counted_and_hides_nothing_else(project, alice, bob):
     team = situation.latest(project.ledger(), None)
     assert team.tally == {"mail": 70, "queued": 1}
     assert [c.kind for c in concerns.foremost(team.concerns, 3)] == ["mail", "mail", "queued"]
+
+
+def test_a_remote_that_is_out_of_reach_is_said_first(project, clock, tmp_path):
+    project.git("init", "--quiet", "--bare", tmp_path / "hub.git")
+    project.git("remote", "add", "origin", tmp_path / "hub.git")
+    project.ensemble("init", "--remote", "origin")
+    assert needs(project, clock) == []
+    (tmp_path / "hub.git").rename(tmp_path / "gone")
+    project.ensemble("sync", code=7)
+    assert needs(project, clock) == [("remote", "this copy may be old: it cannot follow origin")]

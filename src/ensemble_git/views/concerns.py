@@ -13,8 +13,9 @@ from ensemble_git.project.forecast import Outlook
 from ensemble_git.rules import text, times
 from ensemble_git.rules.delivery import Update
 from ensemble_git.rules.records import Claim, Message, Waiter
+from ensemble_git.store.contact import Contact
 
-KINDS = ("mail", "blocked", "overdue", "deadlock", "queued", "lapsing", "conflict")
+KINDS = ("remote", "mail", "blocked", "overdue", "deadlock", "queued", "lapsing", "conflict")
 _HOUR = 3600
 _MOST_BLOCKED = 20
 _MOST_MAIL = 50
@@ -40,7 +41,7 @@ def find(
     found = [*_blocked(ledger), *_overdue(requests, now)]
     found += _mail(ledger, requests, {concern.message for concern in found})
     found += [_queued(ledger, waiter) for waiter in ledger.queue()]
-    found += [*_lapsing(claims, now), *_conflicts(outlook)]
+    found += [*_lapsing(claims, now), *_conflicts(outlook), *_remote(ledger)]
     return sorted(found, key=lambda concern: KINDS.index(concern.kind))
 
 
@@ -157,6 +158,15 @@ def _lapsing(claims: Sequence[Claim], now: str) -> Iterator[Concern]:
         paths = [claim.path for claim in held]
         words = f"{holder} is about to lose {text.listing(paths)}"
         yield Concern("lapsing", words, held[0].expires, (holder,), tuple(paths), "ensemble claims")
+
+
+def _remote(ledger: Ledger) -> Iterator[Concern]:
+    """Everything else may then be out of date."""
+    contact = Contact(ledger.here.common)
+    if contact.trouble:
+        heard = times.stamp(contact.heard) if contact.heard else ""
+        words = f"this copy may be old: it cannot follow {text.one_line(ledger.remote)}"
+        yield Concern("remote", words, heard, (), (), "ensemble sync")
 
 
 def _conflicts(outlook: Outlook | None) -> Iterator[Concern]:

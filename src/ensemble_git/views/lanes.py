@@ -41,8 +41,6 @@ class Bar(NamedTuple):
 
 
 class Arrow(NamedTuple):
-    """`room` is the width that its label has, before the next arrow gets in the way."""
-
     kind: str
     source: str
     target: str
@@ -50,7 +48,6 @@ class Arrow(NamedTuple):
     happening: Happening
     paths: tuple[str, ...] = ()
     left: float = 0
-    room: float = 0
 
 
 class Lane(NamedTuple):
@@ -101,7 +98,7 @@ def draw(situation: Situation, events: Sequence[Event], claims: Sequence[Claim])
         times.stamp(first),
         _ticks(start, end),
         lanes,
-        _with_room(shown, order),
+        shown,
         len(arrows) - len(shown),
     )
 
@@ -161,48 +158,37 @@ def _packed(edges: Sequence[tuple[Span, float, float]]) -> Iterator[Bar]:
 
 
 def _arrows(situation: Situation) -> Iterator[Arrow]:
+    """Oldest first, and one for each two agents that an event passes something between."""
     senders = {request.id: request.sender for request in situation.requests}
     for happening in reversed(situation.recent):
-        event, found = happening.event, dict[tuple[str, str], Arrow]()
-
-        def add(arrow: Arrow, found: dict[tuple[str, str], Arrow] = found) -> None:
-            if arrow.source != arrow.target:
-                found.setdefault((arrow.source, arrow.target), arrow)
-
-        for send in event.steps_of(Send):
-            for copy in send.messages(event):
-                senders[copy.id] = copy.sender
-                if copy.type in REQUEST_TYPES:
-                    kind = "question" if copy.type == "question" else "handoff"
-                    add(Arrow(kind, copy.sender, copy.to, gist(copy, 60), happening, copy.paths))
-                elif copy.type == "result":
-                    kind = "answer" if copy.outcome in ("", "done") else "refusal"
-                    label = ": ".join(filter(None, (copy.outcome, gist(copy, 60))))
-                    add(Arrow(kind, event.agent, copy.to, label, happening))
-        for update in event.steps_of(Update):
-            if update.action == "take":
-                add(Arrow("handoff", layout.POOL, event.agent, "takes it", happening))
-            elif update.action == event.action in CLOSING and update.id in senders:
-                kind = "answer" if update.action == "done" else "refusal"
-                add(Arrow(kind, event.agent, senders[update.id], CLOSING[event.action], happening))
-        moved = [hold.claim for hold in event.steps_of(Hold)] * (event.action == "transfer")
-        paths = tuple(claim.path for claim in moved)
-        for claim in moved[:1]:
-            add(
-                Arrow(
-                    "handoff", event.agent, claim.holder, text.listing([*paths]), happening, paths
-                )
-            )
-        yield from found.values()
+        found: dict[tuple[str, str], Arrow] = {}
+        for arrow in _passed(happening, senders):
+            found.setdefault((arrow.source, arrow.target), arrow)
+        yield from (arrow for arrow in found.values() if arrow.source != arrow.target)
 
 
-def _with_room(arrows: Sequence[Arrow], order: Sequence[str]) -> list[Arrow]:
-    rank, edge, placed = {name: n for n, name in enumerate(order)}, [100.0] * len(order), []
-    for arrow in sorted(arrows, key=lambda arrow: arrow.left, reverse=True):
-        upper, lower = sorted((rank[arrow.source], rank[arrow.target]))
-        placed.append(arrow._replace(room=edge[rank[arrow.target]] - arrow.left))
-        edge[upper : lower + 1] = [arrow.left] * (lower + 1 - upper)
-    return placed[::-1]
+def _passed(happening: Happening, senders: dict[str, str]) -> Iterator[Arrow]:
+    """`senders` learns who sent each request, for the answer that goes back."""
+    event = happening.event
+    for copy in (copy for send in event.steps_of(Send) for copy in send.messages(event)):
+        if copy.type in REQUEST_TYPES:
+            senders[copy.id] = copy.sender
+            kind = "question" if copy.type == "question" else "handoff"
+            yield Arrow(kind, copy.sender, copy.to, gist(copy, 60), happening, copy.paths)
+        elif copy.type == "result":
+            kind = "answer" if copy.outcome in ("", "done") else "refusal"
+            label = ": ".join(filter(None, (copy.outcome, gist(copy, 60))))
+            yield Arrow(kind, event.agent, copy.to, label, happening)
+    for update in event.steps_of(Update):
+        if update.action == "take":
+            yield Arrow("handoff", layout.POOL, event.agent, "takes it", happening)
+        elif update.action in CLOSING and update.id in senders:
+            kind = "answer" if update.action == "done" else "refusal"
+            yield Arrow(kind, event.agent, senders[update.id], CLOSING[update.action], happening)
+    if event.action == "transfer" and (moved := [hold.claim for hold in event.steps_of(Hold)]):
+        paths = [claim.path for claim in moved]
+        label = text.one_line(text.listing(paths))
+        yield Arrow("handoff", event.agent, moved[0].holder, label, happening, tuple(paths))
 
 
 def _ticks(start: float, end: float) -> list[tuple[float, str]]:

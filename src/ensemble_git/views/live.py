@@ -89,7 +89,7 @@ def once(ledger: Ledger, console: Console) -> None:
 def watch(ledger: Ledger, console: Console) -> None:
     """Until the user quits."""
     news, forecaster, focus = News(), Forecaster(ledger), Focus()
-    board = Dashboard(situation.latest(ledger, None))
+    board, status = Dashboard(situation.latest(ledger, None)), forecaster.status
     earliest, latest, outdated = 0.0, time.monotonic() + 20, False
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: news.put(_QUIT))
@@ -103,13 +103,14 @@ def watch(ledger: Ledger, console: Console) -> None:
         while True:
             if time.monotonic() >= (earliest if outdated else latest):
                 before = time.thread_time()
-                board, outdated = Dashboard(situation.latest(ledger, forecaster.outlook)), False
+                status, outdated = forecaster.status, False  # first, so it is never the newer
+                board = Dashboard(situation.latest(ledger, forecaster.outlook))
                 cost, now = time.thread_time() - before, time.monotonic()
                 earliest, latest = now + max(0.1, _BUSY * cost), now + max(20, _IDLE * cost)
             forecaster.start_if_due(news)
             keys = "j k scroll · 0 back" if focus.section else "1-4 enlarge · r refresh"
             console.size = os.get_terminal_size()  # an exported COLUMNS does not follow a resize
-            lines = board.frame(*console.size, focus, f"{keys} · q quit", forecaster.status)
+            lines = board.frame(*console.size, focus, f"{keys} · q quit", status)
             screen.update(Group(*lines))
             heard = _next(news, min(earliest if outdated else latest, forecaster.due))
             while heard == _MOVED and time.monotonic() < earliest:

@@ -20,6 +20,20 @@ function hasPath(item, wanted) {
   return item.words.includes(wanted) || item.paths.some((p) => p.includes(wanted) || holds(p));
 }
 
+const left = (mark) => parseFloat(mark.style.left || mark.style.getPropertyValue("--x"));
+
+// An arrow's label gets the room up to the next arrow that crosses its row.
+function label(arrows) {
+  const edges = [];
+  for (const arrow of arrows.sort((a, b) => left(b) - left(a))) {
+    const first = Number(arrow.style.gridRowStart), last = arrow.style.gridRowEnd - 1;
+    const edge = edges[arrow.matches(".up") ? first : last] ?? 100;
+    arrow.style.setProperty("--room", `${edge - left(arrow)}%`);
+    for (let row = first; row <= last; row++) edges[row] = left(arrow);
+  }
+  lanes.classList.toggle("dense", arrows.length > 40);
+}
+
 function filter() {
   const agent = form.elements.agent.value;
   const path = fold(form.elements.path.value.trim()).replace(/^\.\//, "");
@@ -37,7 +51,7 @@ function filter() {
     if (matches && lanes.contains(item.element)) item.agents.forEach((name) => needed.add(name));
   }
   for (const lane of all("[data-lane]")) lane.hidden = active && !needed.has(lane.dataset.lane);
-  lanes.firstElementChild.classList.toggle("dense", all(".arrow:not([hidden])").length > 40);
+  label(all(".arrow:not([hidden])"));
   for (const section of all("section")) {
     const inside = all("[data-agents]", section);
     section.querySelector(".unmatched").hidden = !inside.length || inside.some((e) => !e.hidden);
@@ -55,7 +69,6 @@ function select(mark) {
 
 function step(event) {
   const move = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-  const left = (mark) => parseFloat(mark.style.left || mark.style.getPropertyValue("--x"));
   const marks = all(".mark:not([hidden])", lanes).sort((a, b) => left(a) - left(b));
   if (!move || !marks.length) return;
   event.preventDefault();
