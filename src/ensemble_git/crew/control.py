@@ -1,0 +1,71 @@
+"""Stopping a member's turn, or its whole run. Commands and the watcher both do."""
+
+import contextlib
+import sys
+from collections.abc import Mapping
+
+from ensemble_git.crew import duties, environment, panes, processes, transcripts
+from ensemble_git.crew.launchers import LAUNCHERS
+from ensemble_git.crew.members import Member, Roster
+from ensemble_git.errors import Busy
+from ensemble_git.ledger import Ledger
+
+_LAST_SCREEN = 200
+
+
+def module(name: str, *arguments: str) -> list[str]:
+    """With -P, a directory of the user's project cannot stand in for one of our modules."""
+    return [sys.executable, "-P", "-m", f"ensemble_git.crew.{name}", *arguments]
+
+
+def start_watcher(roster: Roster, member: Member, env: Mapping[str, str]) -> None:
+    marked = environment.inherited(env) | {processes.MARK: member.run.mark}
+    panes.detach(module("watcher", roster.common, member.name), marked)
+
+
+def is_working(member: Member) -> bool:
+    if member.run.place == panes.HEADLESS:
+        return bool(member.run.turn.pid)
+    return [kind for kind in transcripts.recent(member) if kind in ("busy", "idle")][-1:] == [
+        "busy"
+    ]
+
+
+def is_deaf(member: Member) -> bool:
+    """Whether an interrupt has left a terminal that no mail will wake."""
+    if member.run.place == panes.HEADLESS or LAUNCHERS[member.role.runtime].wakes_after_escape:
+        return False
+    is_paused = member.run.interrupted and not is_working(member)
+    return is_paused and "model" not in transcripts.recent(member)
+
+
+def interrupt(ledger: Ledger, roster: Roster, member: Member) -> None:
+    """A headless runner sees the record change. A terminal gets the Escape key."""
+    pending = tuple(item.key for item in ledger.acting_as(member.name).pending())
+    quiet_until = str(transcripts.size(member.conversation))
+    roster.change_run(member, interrupted=True, dismissed=pending, quiet_until=quiet_until)
+    panes.named(member.run.place, ledger.env).press_escape(member)
+
+
+def finish(ledger: Ledger, roster: Roster, member: Member, reason: str) -> None:
+    """A run is over without a `close`: end what is left of it, and give its requests back."""
+    processes.end(member.run.mark, [member.run.process])
+    transcripts.discover(roster, member, ledger.env)
+    member = roster.change_run(member, ended=member.run.failure or reason)
+    roster.log(member.name, f"-- ended: {member.run.ended}")
+    duties.block(ledger, member.name, duties.open_to(ledger, member.name), member.run.ended)
+
+
+def stop(ledger: Ledger, roster: Roster, member: Member) -> None:
+    """End the pane, the processes and the watcher of a run that is marked as stopping."""
+    run, place = member.run, panes.named(member.run.place, ledger.env)
+    if screen := place.screen(member, _LAST_SCREEN).strip():
+        roster.log(member.name, screen)
+    # While the runtime lives, what it started without the mark can still be traced to it.
+    started = processes.tree(run.mark, [run.process])
+    place.close(member)
+    processes.end(run.mark, started, spare=[run.watcher])
+    with contextlib.suppress(Busy), roster.watching(member.name, 10):
+        pass
+    processes.end(run.mark, [run.watcher])
+    transcripts.discover(roster, member, ledger.env)

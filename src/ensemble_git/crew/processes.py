@@ -1,0 +1,105 @@
+"""Knowing our own processes, and ending those and no others.
+
+A process id alone may have been reused, so a process is its id and its start time. Everything that
+a member starts inherits a mark in its environment, which finds it even after it has been orphaned.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+MARK = "ENSEMBLE_CREW"
+_HAS_PROC = sys.platform == "linux"
+_GRACE = 3.0
+
+
+class Process(NamedTuple):
+    pid: int = 0
+    started: str = ""
+
+    @property
+    def is_alive(self) -> bool:
+        return bool(self.pid) and find(self.pid) == self
+
+
+def find(pid: int) -> Process:
+    return next((process for process, _ in _table(pid)), Process())
+
+
+def ancestors() -> Iterator[Process]:
+    pid = os.getppid()
+    while pid and (row := next(_table(pid), None)):
+        yield row[0]
+        pid = row[1]
+
+
+def has_variable(process: Process, name: str, value: str) -> bool:
+    """Whether the process was started with it."""
+    if not _HAS_PROC:
+        shown = _ps("-ww", "-E" if sys.platform == "darwin" else "e", "-o", "command=", process.pid)
+        return f" {name}={value} " in shown.rstrip() + " "
+    try:
+        with open(f"/proc/{process.pid}/environ", "rb") as file:
+            return os.fsencode(f"{name}={value}") in file.read().split(b"\0")
+    except OSError:
+        return False
+
+
+def tree(mark: str, roots: Collection[Process] = ()) -> set[Process]:
+    """The `roots`, the processes that carry the mark, and all their descendants."""
+    rows = list(_table())
+    found = {one for one, _ in rows if one in roots or has_variable(one, MARK, mark)}
+    while True:
+        pids = {one.pid for one in found}
+        more = {one for one, parent in rows if parent in pids} - found
+        if not more:
+            return found
+        found |= more
+
+
+def end(mark: str, roots: Collection[Process] = (), spare: Collection[Process] = ()) -> None:
+    """Ask the tree to end, and kill what is left after a grace."""
+    deadline, asked, me = time.monotonic() + _GRACE, set[Process](), find(os.getpid())
+    while left := tree(mark, {*roots, *asked}) - {me, *spare}:
+        late = time.monotonic() - deadline
+        if late > _GRACE:  # stuck in the kernel, or another user's
+            return
+        for process in left if late > 0 else left - asked:
+            send(process, signal.SIGKILL if late > 0 else signal.SIGTERM)
+        asked |= left
+        time.sleep(0.05)
+
+
+def send(process: Process, number: int) -> None:
+    if process.is_alive:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(process.pid, number)
+
+
+def _table(only: int = 0) -> Iterator[tuple[Process, int]]:
+    """Live processes, each with its parent's id."""
+    if not _HAS_PROC:
+        for line in _ps("-o", "pid=,ppid=,stat=,lstart=", only or "-A").splitlines():
+            pid, parent, state, started = line.split(None, 3)
+            if state[0] != "Z":
+                yield Process(int(pid), started.strip()), int(parent)
+        return
+    for pid in [str(only)] if only else filter(str.isdecimal, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].decode().split()
+        except OSError:
+            continue
+        if fields and fields[0] not in "ZX":
+            yield Process(int(pid), fields[19]), int(fields[1])
+
+
+def _ps(*arguments: str | int) -> str:
+    fixed = {"PATH": "/bin:/usr/bin", "LC_ALL": "C", "TZ": "UTC"}
+    with subprocess.Popen(["ps", *map(str, arguments)], stdout=subprocess.PIPE, env=fixed) as ps:
+        return ps.communicate()[0].decode(errors="replace")

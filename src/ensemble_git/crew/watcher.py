@@ -1,0 +1,109 @@
+"""A process beside each member that sees to it that no request is left hanging.
+
+It is apart from the runtime and from its pane, so it outlives whatever kills those.
+"""
+
+import os
+import subprocess
+import sys
+import time
+
+from ensemble_git.crew import control, duties, panes, processes, transcripts
+from ensemble_git.crew.launchers import LAUNCHERS
+from ensemble_git.crew.members import Member, Roster
+from ensemble_git.errors import EnsembleError
+from ensemble_git.ledger import Ledger
+from ensemble_git.rules import times, wake
+from ensemble_git.store.announced import Announced
+
+_POLL = 0.25
+# Before the ledger reports the request as overdue, so that its sender is told once.
+_EARLY = 1.0
+# The runtime's own waiter goes first, if it has one.
+_WAKE_AFTER = 1.5
+_STOP_AFTER = 4.0
+
+
+class Watcher:
+    def __init__(self, ledger: Ledger, roster: Roster, member: Member) -> None:
+        self._ledger = ledger
+        self._roster = roster
+        self._first = member
+        self._unannounced_since = 0.0
+
+    def watch(self) -> None:
+        run, complaint = self._first.run, ""
+        while os.path.isdir(self._roster.folder(self._first.name)):
+            try:
+                if not self._look():
+                    break
+            except (EnsembleError, OSError, subprocess.SubprocessError) as error:
+                if str(error) != complaint:
+                    self._roster.log(self._first.name, f"-- the watcher failed: {error}")
+                complaint = str(error)
+                if not run.process.is_alive:
+                    break
+            time.sleep(_POLL)
+        # Whoever stops a member goes first, but from inside a sandbox cannot reach its processes.
+        deadline = time.monotonic() + _STOP_AFTER
+        while run.process.is_alive and time.monotonic() < deadline:
+            time.sleep(0.05)
+        processes.end(run.mark, [run.process])
+
+    def _look(self) -> bool:
+        """False when the run is over."""
+        member = self._roster.find(self._first.name)
+        if member is None or member.run.mark != self._first.run.mark or member.run.stopping:
+            return False
+        run = member.run
+        if not run.process.is_alive:
+            # Read again: a runner records its reason just before it exits.
+            member = self._roster.get(member.name)
+            if not member.run.stopping:
+                control.finish(self._ledger, self._roster, member, "its process ended")
+            return False
+        if run.ends_with.pid and not run.ends_with.is_alive:
+            reason = f"{member.parent}, which started it, has ended"
+            control.finish(self._ledger, self._roster, member, reason)
+            return False
+        self._keep_time(member)
+        if run.place != panes.HEADLESS:
+            self._wake(transcripts.discover(self._roster, member, os.environ))
+        return True
+
+    def _keep_time(self, member: Member) -> None:
+        requests = duties.open_to(self._ledger, member.name)
+        limit = times.stamp(self._ledger.clock() + _EARLY)
+        late = [request for request in requests if "" < request.due <= limit]
+        if late and late == requests:
+            control.interrupt(self._ledger, self._roster, member)
+        for request in late:
+            allowed = times.span(round(times.epoch(request.due) - times.epoch(request.time)))
+            duties.block(self._ledger, member.name, [request], f"its time of {allowed} ran out")
+
+    def _wake(self, member: Member) -> None:
+        launcher, conversation = LAUNCHERS[member.role.runtime], member.run.conversation
+        if not conversation or not launcher.wake(conversation, ""):
+            return
+        items, now = self._ledger.pending(), self._ledger.clock()
+        marks = Announced(self._roster.common, member.name)
+        batch = times.duration(self._ledger.settings().wake_batch)
+        due = wake.wake_time(items, marks.keys | {*member.run.dismissed}, marks.last_wake, batch)
+        if due is None or now < due or control.is_working(member):
+            self._unannounced_since = now
+        elif now - self._unannounced_since >= _WAKE_AFTER:
+            self._unannounced_since = now
+            command = launcher.wake(conversation, wake.notice(items, member.name))
+            subprocess.run(command, cwd=member.directory, timeout=20, check=True)
+            marks.save({item.key for item in items}, now)
+
+
+def main(common: str, name: str) -> None:
+    roster = Roster(common)
+    with roster.watching(name, 10):
+        member = roster.change_run(roster.get(name), watcher=processes.find(os.getpid()))
+        Watcher(Ledger.open(common, agent=name), roster, member).watch()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
