@@ -120,12 +120,30 @@ def test_committing_on_the_base_branch_finishes_nothing(project, bob):
     assert stands(bob)
 
 
-def test_a_waiter_gets_a_landed_claim_with_the_next_write(project, alice, bob, holders):
+@pytest.mark.parametrize("occasion", ["refusal", "tick", "write in the next minute"])
+def test_a_waiter_gets_a_landed_claim(project, alice, bob, holders, clock, occasion):
     work(alice)
     bob.ledger().claim(FILE, queue=True)
     land(project, "squash")
-    assert project.ledger().claim(FILE, queue=True).waiter
+    if occasion == "refusal":
+        with pytest.raises(Conflict, match="bob"):
+            project.ledger().claim(FILE)
+    elif occasion == "tick":
+        project.ledger().tick()
+    else:
+        clock.advance(120)
+        project.ledger(clock=clock).note("anything")
     assert holders() == [(FILE, "bob")]
+
+
+def test_wait_returns_when_the_work_in_its_way_lands(project, alice, bob):
+    work(alice)
+    process = bob.start("claim", FILE, "--wait", "60")
+    while not bob.ledger().queue():
+        assert process.poll() is None
+        time.sleep(0.02)
+    land(project, "squash")
+    assert process.communicate()[0] == f"claimed {FILE}\n"
 
 
 @pytest.mark.parametrize("removal", ["git", "rm"])

@@ -2,7 +2,14 @@
 
 import click
 
-from ensemble_git.cli.session import Session, at_option, command, limit_option, secret_option
+from ensemble_git.cli.session import (
+    SECONDS,
+    Session,
+    at_option,
+    command,
+    limit_option,
+    secret_option,
+)
 from ensemble_git.errors import UsageError
 from ensemble_git.present import prose, shapes
 from ensemble_git.rules import holding, queues, text, times
@@ -21,9 +28,7 @@ _ttl_option = click.option(
 @click.option("--shared", is_flag=True, help="Let others share the paths, but not hold them alone.")
 @_ttl_option
 @click.option("--queue", is_flag=True, help="If they are held, get them when they are free.")
-@click.option(
-    "--wait", type=click.FloatRange(0), metavar="SECONDS", help="Queue, and block until granted."
-)
+@click.option("--wait", type=SECONDS, metavar="SECONDS", help="Queue, and block until granted.")
 @click.option("--force", is_flag=True, help="Take them from their holder, who is told.")
 @secret_option
 def claim(

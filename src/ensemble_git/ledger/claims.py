@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+from functools import partial
 from typing import NamedTuple
 
-from ensemble_git.errors import InvalidInput, UsageError
+from ensemble_git.errors import Conflict, InvalidInput, UsageError
 from ensemble_git.ledger.base import Base, Page, StrPath, latest
 from ensemble_git.project import identity
 from ensemble_git.rules import claims, guard, holding, layout, leases, patterns, queues, values
@@ -37,19 +38,24 @@ class Claims(Base):
         if force and queue:
             raise UsageError("a claim cannot both force and queue", "choose one of them")
         targets = self._targets(paths)
-        claimed = self._write(
-            lambda turn: claims.claim(
-                turn,
-                targets,
-                reason=reason,
-                mode=SHARED if shared else EXCLUSIVE,
-                ttl=ttl,
-                force=force,
-                queue=queue,
-                allow_secret=allow_secret,
-                typed=[os.fspath(path) for path in paths],
-            )
+        operation = partial(
+            claims.claim,
+            targets=targets,
+            reason=reason,
+            mode=SHARED if shared else EXCLUSIVE,
+            ttl=ttl,
+            force=force,
+            queue=queue,
+            allow_secret=allow_secret,
+            typed=[os.fspath(path) for path in paths],
         )
+        try:
+            claimed = self._write(operation)
+        except Conflict as refusal:
+            # A refusal records nothing, but this one came upon a waiter whose turn has come.
+            if refusal.details.pop("queue_due", False):
+                self.tick()
+            raise
         self._after_claim(claimed)
         return claimed
 
@@ -85,6 +91,12 @@ class Claims(Base):
     def transfer(self, *paths: StrPath, to: str) -> Claimed:
         spelled = [target.path for target in self._targets(paths)]
         return self._write(lambda turn: claims.transfer(turn, spelled, to))
+
+    def tick(self) -> None:
+        """Record what time alone has brought about, and serve waiters whose turn has come."""
+        if self.queue() and self._rehearse(queues.review):
+            self._write(queues.review)
+        super().tick()
 
     def claims(self, *, holder: str = "", limit: int = 0, touches: bool = False) -> Page[Claim]:
         """Live claims, by path. `touches` adds the files that agents have only edited."""

@@ -12,12 +12,12 @@ from ensemble_git.project.unmerged import covered
 from ensemble_git.rules import patterns, times
 from ensemble_git.rules.claims import Target
 from ensemble_git.rules.records import Claim
-from ensemble_git.rules.settings import Settings
 
 _Comparison = Callable[[str, str, frozenset[str]], list[graph.Change]]
 
 _COMMITS_TRIED = 2000
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "BISECT_LOG")
+_last_seen: dict[str, dict[str, Worktree]] = {}
 
 
 def is_gone(here: Worktree, token: str) -> bool:
@@ -25,16 +25,22 @@ def is_gone(here: Worktree, token: str) -> bool:
     clone, _, linked = token.partition(".")
     if not linked or clone != identity.clone_token(here) or token == identity.worktree_token(here):
         return False
-    return not any(
-        identity.worktree_token(worktree) == token
+    return _home(here, token) is None
+
+
+def _home(here: Worktree, token: str) -> Worktree | None:
+    """The worktree that has this token. Listing them all is slow, so first try the last list."""
+
+    def exists(worktree: Worktree) -> bool:
         # A locked worktree may be on a disk that is not mounted.
-        and (os.path.isdir(worktree.top) or os.path.exists(f"{worktree.gitdir}/locked"))
-        for worktree in discovery.worktrees(here)
-    )
+        there = os.path.isdir(worktree.top) or os.path.exists(f"{worktree.gitdir}/locked")
+        return there and identity.worktree_token(worktree) == token
 
-
-def why_finished(here: Worktree, claim: Claim, config: Settings) -> str:
-    return Survey(here, base_branch.find(here, config.base_branch)).why_finished(claim)
+    if (known := _last_seen.get(here.common, {}).get(token)) and exists(known):
+        return known
+    listed = {identity.worktree_token(found): found for found in discovery.worktrees(here)}
+    _last_seen[here.common] = listed
+    return listed[token] if token in listed and exists(listed[token]) else None
 
 
 class Survey:
@@ -45,14 +51,14 @@ class Survey:
         self._clone = identity.clone_token(here)
         self._head, self._moves = cache(changes.head), cache(branches.moves)
         self._uncommitted = cache(_uncommitted)
-        self._is_gone = cache(partial(is_gone, here))
+        self._is_gone, self._home = cache(partial(is_gone, here)), cache(partial(_home, here))
 
     def why_finished(self, claim: Claim) -> str:
         """`landed`, `vanished` or "". What is in progress in another clone cannot be seen from
         here, so its claims are never finished."""
         if not self._is_local(claim):
             return ""
-        if claim.worktree not in self._worktrees.values() and self._is_gone(claim.worktree):
+        if self._is_gone(claim.worktree):
             return "vanished" if self._nothing_unmerged(claim) else ""
         return "landed" if self.has_landed(claim) else ""
 
@@ -74,10 +80,8 @@ class Survey:
         return all(found is not None and not covered(found, _scope(claim)[0]) for found in begun)
 
     @cached_property
-    def _worktrees(self) -> dict[Worktree, str]:
-        """Those that exist, with their tokens."""
-        found = (w for w in discovery.worktrees(self._here) if os.path.isdir(w.top))
-        return {worktree: identity.worktree_token(worktree) for worktree in found}
+    def _worktrees(self) -> list[Worktree]:
+        return [found for found in discovery.worktrees(self._here) if os.path.isdir(found.top)]
 
     @cached_property
     def _tips(self) -> dict[tuple[str, bool], list[str]]:
@@ -102,18 +106,19 @@ class Survey:
     def _checkouts(self, claim: Claim) -> list[Worktree]:
         """The claim's own worktree, and those that have one of its branches checked out."""
         used = self._branches(claim)
-        return [
-            worktree
-            for worktree, token in self._worktrees.items()
-            if (token and token == claim.worktree) or self._head(worktree).branch in used
-        ]
+        others = [found for found in self._worktrees if self._head(found).branch in used]
+        return list({w.gitdir: w for w in [*self._own_worktree(claim), *others]}.values())
+
+    def _own_worktree(self, claim: Claim) -> list[Worktree]:
+        home = self._home(claim.worktree) if self._is_local(claim) else None
+        return [home] if home else []
 
     def _branches(self, claim: Claim) -> list[str]:
         return [name for name in claim.branches if name != self._base.name]
 
     def _ends(self, claim: Claim) -> list[str]:
         """The newest commits of each line of work that the claim was used on."""
-        ends = [self._head(worktree).commit for worktree in self._checkouts(claim)]
+        ends = [self._head(worktree).commit for worktree in self._own_worktree(claim)]
         # The copy that counts is the holder's own; the other may be from before a rebase.
         local = self._is_local(claim)
         for name in self._branches(claim):

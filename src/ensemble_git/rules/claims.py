@@ -51,11 +51,15 @@ def claim(
     pairs = [_draft(turn, target, reason, mode, ttl, automatic) for target in _distinct(targets)]
     wanted = tuple(new for old, new in pairs)
     gained = tuple(new for old, new in pairs if old is None or not holding.includes(old, new))
-    blockers = holding.clear_finished(turn, queues.holders_blocking(turn.state, wanted))
+    in_the_way = queues.holders_blocking(turn.state, wanted)
+    blockers = holding.clear_finished(turn, in_the_way)
     first = [] if force or mode == TOUCHED else queues.ahead_of_newcomer(turn, gained)
     if first or (blockers and not force):
         if not queue:
-            raise _refusal(turn, wanted, blockers, first, typed)
+            refusal = _refusal(turn, wanted, blockers, first, typed)
+            if first and blockers != in_the_way:
+                refusal.details["queue_due"] = True
+            raise refusal
         return Claimed((), turn.now, queues.join(turn, wanted))
     holding.take_away(turn, blockers, "forced")
     held = tuple(_with_previous(new, blockers) for new in wanted)

@@ -69,7 +69,7 @@ def join(turn: Turn, wanted: tuple[Claim, ...]) -> Waiter:
     waiter = Waiter(turn.new_id("clm"), turn.agent, turn.now, wanted)
     turn.do(Enqueue(waiter))
     turn.describe("queue", f"queues for {paths(waiter)}", wanted[0].reason)
-    _report_deadlocks(turn)
+    _report_deadlocks(turn, _Line(turn))
     return turn.state.queue.get(waiter.id) or waiter
 
 
@@ -92,17 +92,25 @@ def drop_served(turn: Turn, name: str) -> None:
 
 
 def grant(turn: Turn) -> None:
-    """Serve every waiter whose paths are free, or are held only by finished claims."""
-    if not turn.state.queue.all():
-        return
-    if not turn.event.subject:  # once for each write: before its operation
-        line = _Line(turn)
-        blockers = (held for waiter in turn.state.queue.all() for held in line.blockers(waiter))
-        holding.clear_finished(turn, list(dict.fromkeys(blockers)))
-    while _serve_next(turn):
-        pass
-    if _moves_claims(turn):
-        _report_deadlocks(turn)
+    """Serve the waiters whose paths this write has freed.
+
+    A merge or a removed worktree frees paths too, but is costly to look for. Each agent's first
+    write in a minute does.
+    """
+    agent = turn.state.agents.get(turn.agent)
+    if agent and agent.active[:16] < turn.now[:16] and not turn.event.subject:
+        review(turn)
+    elif _stirs_queue(turn):
+        _serve(turn)
+
+
+def review(turn: Turn) -> bool:
+    """Let the finished claims that somebody waits for lapse, and serve whoever can be served."""
+    if turn.arbiter and (waiters := turn.state.queue.all()):
+        wanted = tuple(claim for waiter in waiters for claim in waiter.claims)
+        holding.clear_finished(turn, holders_blocking(turn.state, wanted))
+        _serve(turn)
+    return _stirs_queue(turn)
 
 
 class _Line:
@@ -124,8 +132,15 @@ class _Line:
         ]
 
 
-def _serve_next(turn: Turn) -> bool:
-    line, waiters = _Line(turn), turn.state.queue.all()
+def _serve(turn: Turn) -> None:
+    line = _Line(turn)
+    while _serve_next(turn, line):
+        line = _Line(turn)
+    _report_deadlocks(turn, line)
+
+
+def _serve_next(turn: Turn, line: _Line) -> bool:
+    waiters = turn.state.queue.all()
     for place, waiter in enumerate(waiters):
         if line.blockers(waiter) or line.ahead(waiter.claims, waiters[:place]):
             continue
@@ -142,8 +157,8 @@ def _serve_next(turn: Turn) -> bool:
     return False
 
 
-def _report_deadlocks(turn: Turn) -> None:
-    line, waiters = _Line(turn), turn.state.queue.all()
+def _report_deadlocks(turn: Turn, line: _Line) -> None:
+    waiters = turn.state.queue.all()
     blockers = {
         waiter.id: {held.holder for held in line.blockers(waiter)}
         | {first.agent for first in line.ahead(waiter.claims, waiters[:place])}
@@ -168,8 +183,18 @@ def _report_deadlocks(turn: Turn) -> None:
             )
 
 
-def _moves_claims(turn: Turn) -> bool:
-    return any(isinstance(s, holding.Hold | holding.Drop | Enqueue | Dequeue) for s in turn.steps)
+def _stirs_queue(turn: Turn) -> bool:
+    """Whether the steps so far changed the queue, or a claim on a path that somebody waits for."""
+    if any(isinstance(done, Enqueue | Dequeue) for done in turn.steps):
+        return True
+    moved = [done.claim.path for done in turn.steps if isinstance(done, holding.Hold)]
+    moved += [done.path for done in turn.steps if isinstance(done, holding.Drop)]
+    return bool(moved) and any(
+        patterns.overlap(path, False, claim.path, False)
+        for waiter in turn.state.queue.all()
+        for claim in waiter.claims
+        for path in moved
+    )
 
 
 def _own(state: State, wanted: Claim) -> list[Claim]:
