@@ -108,3 +108,12 @@ def test_renaming_a_branch_onto_the_ledger_loses_neither(project):
 def test_input_that_is_not_gits_is_a_usage_error(unstarted):
     for hook in (("reference-transaction", "prepared"), ("pre-push", "origin")):
         unstarted.ensemble("hooks", "run", *hook, stdin="a b refs/heads/ensemble\n", code=2)
+
+
+def test_a_write_in_the_middle_of_packing_refs_does_not_fail_it(project):
+    earlier = project.git_dir / "hooks/reference-transaction.before-ensemble"
+    earlier.write_text('#!/bin/sh\nrm "$0"\nensemble note "just now" </dev/null\n')
+    earlier.chmod(0o755)
+    project.git("pack-refs", "--all")
+    is_packed = (project.git_dir / "packed-refs").exists()  # a reftable runs no hook for this
+    assert ("just now" in project.log()[-1]) == is_packed

@@ -87,6 +87,7 @@ class GitHooks(Checks):
         """
         common, ref = self.here.common, self.store.ref
         trusted, current = refs.read(common, refs.VERIFIED), git.read_ref(common, ref)
+        lock = f"{common}/{ref}.lock"
         for update in updates:
             if update.ref != ref or not trusted or update.new == (current or NO_OBJECT):
                 continue
@@ -99,6 +100,8 @@ class GitHooks(Checks):
                     raise self._by_hand("deleting it")
             elif update.new.startswith("ref:"):
                 raise self._by_hand("pointing it at another ref")
+            elif not gitfiles.uses_reftable(common) and gitfiles.read(lock) != update.new:
+                continue  # `git pack-refs` is packing a value that a write has overtaken
             elif damage := verification.inspect(
                 self.store.objects, bytes.fromhex(update.new), trusted
             ):
