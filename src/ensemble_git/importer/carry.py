@@ -9,18 +9,12 @@ from ensemble_git.rules.agents import Enrol, Retire
 from ensemble_git.rules.board import Post
 from ensemble_git.rules.delivery import Send, Update
 from ensemble_git.rules.records import REQUEST_TYPES, Claim
+from ensemble_git.rules.sending import VERBS
 from ensemble_git.rules.turn import Turn
 
 WITHOUT_EFFECT = "import"  # the action of an entry that the ledger could only take note of
 _WITHHELD = "[left out on import: this text looked like a credential]"
 _CUT = "\n[cut on import: the rest is in the pi-ensemble folder]"
-_VERBS = {
-    "handoff": "hands off to",
-    "question": "asks",
-    "result": "reports to",
-    "note": "tells",
-    "ack": "answers",
-}
 
 
 class Carrier:
@@ -161,7 +155,7 @@ def _send(turn: Turn, entry: Entry) -> None:
         reply = Update(entry.reply_to, entry.parent_to, "reply", "", entry.message, entry.type)
         if _update(turn, reply) and entry.type not in REQUEST_TYPES:
             turn.do(Update(reply.id, reply.to, "done", f"auto-closed by {entry.message}"))
-    turn.describe("send", f"{_VERBS[entry.type]} {to}", entry.body)
+    turn.describe("send", f"{VERBS[entry.type]} {to}", entry.body)
 
 
 def _update(turn: Turn, update: Update) -> bool:
