@@ -1,5 +1,6 @@
 """`import`."""
 
+import gc
 import os
 
 import click
@@ -31,6 +32,8 @@ def import_folder(
     ensemble import .pi-ensemble --dry-run
     ensemble import .pi-ensemble
     """
+    # The command makes no cycles, and each collection would walk every entry of the folder.
+    gc.disable()
     result = session.ledger.import_folder(
         os.path.abspath(directory),
         old_root=old_root,

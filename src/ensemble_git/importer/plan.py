@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ensemble_git.importer import audit_log
 from ensemble_git.importer.entries import ID_PREFIX, Entry, Problem, entry_id
 from ensemble_git.importer.folder import CLAIMS, Folder
 from ensemble_git.rules.records import REQUEST_TYPES
@@ -21,10 +22,14 @@ class Plan(NamedTuple):
     problems: list[Problem]
 
 
-def make(folder: Folder) -> Plan:
+def make(folder: Folder, old_root: str) -> Plan:
     planner = _Planner(folder)
+    planner.roots += filter(None, [old_root])
     planned = [step for entry in folder.entries for step in planner.follow(entry)]
     planned += [*planner.settle_mail(), *planner.settle_claims()]
+    if not planner.roots and any(entry.action == "claim" for entry in planned):
+        unknown = "it does not say where the folder began; if that was elsewhere, use --old-root"
+        planner.problems.append(Problem(audit_log.NAME, unknown))
     return Plan(planned, planner.roots, planner.problems)
 
 

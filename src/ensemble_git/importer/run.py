@@ -16,7 +16,7 @@ from ensemble_git.store import history
 from ensemble_git.store.branch import Store
 from ensemble_git.store.transaction import Transaction
 
-CHUNK = 2000  # other writers wait for one chunk at most
+CHUNK = 4000  # other writers wait for one chunk at most
 
 
 class Run:
@@ -50,6 +50,10 @@ class Run:
     def _chunk(
         self, entries: list[Entry], reported: int, transaction: Transaction
     ) -> dict[str, str]:
+        if transaction.trouble:
+            from ensemble_git.store.remote.link import needed
+
+            raise needed(transaction.trouble)
         del self._carrier.problems[reported:]  # of an attempt that lost a race
         # Another import may be running beside this one.
         self._actions |= self._imported(transaction.base.commit, self._scanned)

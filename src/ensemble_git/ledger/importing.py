@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from ensemble_git.errors import UsageError
 from ensemble_git.ledger.base import Base, StrPath
 from ensemble_git.project import identity
 from ensemble_git.rules import text
@@ -36,12 +35,11 @@ class Importing(Base):
         """
         from ensemble_git.importer import carry, folder, places, plan, run
 
-        if self._pinned and not dry_run:
-            raise UsageError("a snapshot cannot be written to", "write through the ledger itself")
+        self._check_writable()
         lookups = self._history()
         source = folder.locate(os.path.join(self.directory, directory))
-        planned = plan.make(folder.read(source))
-        where = places.Places(self.here, source, [*planned.roots, *filter(None, [old_root])])
+        planned = plan.make(folder.read(source), old_root)
+        where = places.Places(self.here, source, planned.roots)
         carrier = carry.Carrier(where, self.now(), identity.clone_token(self.here), allow_secret)
         work = run.Run(self.store, lookups, carrier)
         present = work.count_present(planned.entries)
