@@ -15,6 +15,7 @@ from bench.harness.operations import OPERATIONS, Operation
 from bench.harness.peers import HCOM, PARLEY, PI, hcom, parley, pi
 from bench.harness.scene import ME, OTHER, TEXT, Scene
 
+_QUICK = ("overview", "send", "inbox", "claim")
 # The commands that pi-ensemble has, with what it needs to run before each.
 _PI: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("overview", "status", "messages --open", "messages", "claims", "board"), ()),
@@ -85,13 +86,14 @@ class Side:
 
 def measure(bench: Bench) -> Iterator[Row]:
     sides = [Side(bench, size) for size in bench.sizes]
-    for operation in OPERATIONS:
+    operations = [op for op in OPERATIONS if not bench.quick or op.name in _QUICK]
+    for operation in operations:
         with contextlib.ExitStack() as stack:
             for side in sides if operation.name == "overview" else ():
                 side.parley = stack.enter_context(parley.running(bench, side.size))
             yield from _rows(bench, sides, operation)
     for side in sides:
-        peak = max(side.peak_megabytes(op) for op in OPERATIONS if op.everyday)
+        peak = max(side.peak_megabytes(op) for op in operations if op.everyday)
         name = "Peak memory of the hungriest everyday command"
         yield Row(name, peak, "MB", side.size, must=at_most(50))
 

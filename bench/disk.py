@@ -1,7 +1,8 @@
 """Disk
 
 What the git directory has gained after operations of the usual mix, each made singly through the
-API, with no `git gc`. The bytes are whole blocks, and include the view and the local index.
+API, with no `git gc`. The bytes are whole disk blocks. The view holds the live state, a block for
+each claim and note, and like the index it can be deleted.
 """
 
 from collections.abc import Iterator
@@ -15,8 +16,7 @@ from ensemble_git import Ledger
 def measure(bench: Bench) -> Iterator[Row]:
     project, count = bench.project(0), 300 if bench.quick else 10_000
     ledger, git_dir, ids = project.ledger(), project.path / ".git", dict[str, str]()
-    parts = {"Disk": git_dir, "Git objects": git_dir / "objects"}
-    before = {name: _blocks(path) for name, path in parts.items()}
+    before = {name: _blocks(git_dir / name) for name in ("objects", "ensemble")}
     for act in workload.acts(count):
         _perform(ledger.acting_as(act.agent), act, ids)
     assert ledger.tip().position == count + 1
@@ -24,12 +24,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     after = f"after {count:,} operations"
     yield Row(f"Loose objects {after}", int(counts["count"]), "", must=at_most(2000))
     yield Row(f"Packs {after}", int(counts["packs"]), "", must=at_most(20))
-    gained = {name: (_blocks(path) - before[name]) / count for name, path in parts.items()}
-    yield Row(
-        "Disk for an operation", gained["Disk"], "bytes", must=at_most(1500), aim=at_most(500)
-    )
-    yield Row("Of that, git objects", gained["Git objects"], "bytes")
-    yield Row("Of those, packs", 1024 * int(counts["size-pack"]) / count, "bytes")
+    gained = {name: (_blocks(git_dir / name) - size) / count for name, size in before.items()}
+    name = "Git objects, for an operation"
+    yield Row(name, gained["objects"], "bytes", must=at_most(1500), aim=at_most(500))
+    yield Row("Of those, in packs", 1024 * int(counts["size-pack"]) / count, "bytes")
+    yield Row("The view and the local index, for an operation", gained["ensemble"], "bytes")
 
 
 def _perform(ledger: Ledger, act: Act, ids: dict[str, str]) -> None:

@@ -14,7 +14,8 @@ from bench.harness.peers import PARLEY, parley
 from bench.harness.scene import Scene
 
 _HOOK = ("ensemble", "hook", "claude")
-_QUIET = "Hook before an edit"
+_QUIET, _FIRST = "Hook before an edit", "Hooks around the first edit of a file"
+_REFUSAL = "Hook that refuses an edit"
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -26,16 +27,18 @@ def measure(bench: Bench) -> Iterator[Row]:
             actions |= {(size, name): action for name, action in ours.items()}
             peer = stack.enter_context(parley.running(bench, size))
             actions[size, PARLEY] = _parleys(peer.lanes[0]) if peer else None
-        times = bench.time(actions, repeats=3 * bench.repeats)
+        # Apart, because a write leaves the disk busy for whatever is timed next.
+        slow = {key: actions.pop(key) for key in list(actions) if key[1] in (_FIRST, _REFUSAL)}
+        times = bench.time(actions, repeats=3 * bench.repeats) | bench.time(slow)
     for name in ours:
         for size in bench.sizes:
-            is_main, is_quiet = name == _QUIET, "refuses" not in name
+            is_main, is_quiet = name == _QUIET, name not in (_FIRST, _REFUSAL)
             beside = {PARLEY: times.get((size, PARLEY))} if is_main else {}
             yield Row(
                 name,
                 times[size, name],
                 size=size,
-                beside={floor: times[0, floor], **beside},
+                beside={floor: times[0, floor], **beside} if is_quiet else {},
                 must=at_most(1.7, floor) if is_quiet else None,
                 aim=at_most(0.5, PARLEY) if is_main and size == 100_000 else None,
                 charted=is_main,
@@ -52,11 +55,17 @@ def _ours(scene: Scene) -> dict[str, Action]:
         said = here.run(*_HOOK, stdin=_event(here, event, path))
         assert expected in said if expected else not said, said
 
+    def first_edit() -> None:
+        path = scene.free_path()
+        answer("PreToolUse", path)
+        answer("PostToolUse", path)
+
     return {
         _QUIET: partial(answer, "PreToolUse"),
         "Hook after an edit": partial(answer, "PostToolUse"),
-        "Hook that refuses an edit": partial(answer, "PreToolUse", held, '"deny"'),
         "`pending`": here.command("ensemble", "pending", codes=(3,)),
+        _FIRST: first_edit,
+        _REFUSAL: partial(answer, "PreToolUse", held, '"deny"'),
     }
 
 

@@ -59,7 +59,7 @@ def test_the_workload_has_its_size_and_leaves_its_claims(size):
 def test_a_quick_run_measures_but_cannot_be_published(tmp_path):
     bench = (sys.executable, "-m", "bench", "--cache", tmp_path)
 
-    done = Project(TOP).run(*bench, "api", "history", "--here", "--quick", "--sizes", "60")
+    done = Project(TOP).run(*bench, "api", "history", "--here", "--quick", "--sizes", "20")
 
     assert "| `claim, refused` |" in done.stdout and "| `doctor --full` |" in done.stdout
     assert "measure these first" in Project(TOP).run(*bench, "--publish", code=1).stderr
