@@ -5,9 +5,14 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TypeVar
 
 from ensemble_git.errors import LedgerUnavailable, ReadOnly
+from ensemble_git.store import syncing
+
+T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -40,14 +45,19 @@ def make_directory(path: str) -> None:
 
 
 def create(path: str, flags: int, mode: int = 0o666) -> int:
-    """Open a file for writing. git removes empty directories at any moment, so make them again."""
+    """Open a file for writing."""
+    return _in_place(partial(os.open, path, os.O_WRONLY | os.O_CREAT | flags, mode), path)
+
+
+def _in_place(make: Callable[[], T], path: str) -> T:
+    """git removes empty directories at any moment, so make the one for `path` again as needed."""
     for _ in range(10):
         try:
-            return os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
+            return make()
         except FileNotFoundError:
             with contextlib.suppress(FileNotFoundError):
                 make_directory(os.path.dirname(path))
-    return os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
+    return make()
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -84,28 +94,27 @@ class Staging:
         if sys.platform == "linux":
             for descriptor in self._open:
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        syncing.together(os.fsync, self._open)
         while self._open:
-            os.fsync(self._open[-1])
             os.close(self._open.pop())
 
     def rename(self, path: str, target: str) -> None:
-        os.rename(path, target)
+        _in_place(partial(os.rename, path, target), target)
         self._paths.discard(path)
 
 
 def sync_directories(paths: Iterable[str]) -> None:
-    directories = list(paths)
-    for path in directories:
-        # One that is gone was emptied by `git gc`, which had synced its pack.
-        with contextlib.suppress(FileNotFoundError):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-                # On macOS fsync stops at the drive's cache. One flush serves all before it.
-                if sys.platform == "darwin" and path == directories[-1]:
-                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            finally:
-                os.close(descriptor)
+    with contextlib.ExitStack() as stack:
+        descriptors = []
+        for path in paths:
+            # One that is gone was emptied by `git gc`, which had synced its pack.
+            with contextlib.suppress(FileNotFoundError):
+                descriptors.append(os.open(path, os.O_RDONLY))
+                stack.callback(os.close, descriptors[-1])
+        syncing.together(os.fsync, descriptors)
+        # On macOS fsync stops at the drive's cache. One flush serves all before it.
+        if sys.platform == "darwin" and descriptors:
+            fcntl.fcntl(descriptors[0], fcntl.F_FULLFSYNC)
 
 
 def replace(path: str, text: str) -> None:

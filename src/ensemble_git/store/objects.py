@@ -79,12 +79,11 @@ class Objects:
         renames = []
         for oid, (kind, data, _) in self.pending.items():
             name = oid.hex()
-            folder = f"{self.directory}/{name[:2]}"
             # A loose object takes a whole block anyway, and is packed soon.
             packed = zlib.compress(b"%b %d\0%b" % (kind, len(data), data), int(len(data) > 4000))
-            renames.append(
-                (staging.add(folder, "tmp_obj_{}", packed, 0o444), f"{folder}/{name[2:]}")
-            )
+            # Made side by side, the files share the disk blocks that describe them.
+            temporary = staging.add(self.directory, "tmp_obj_{}", packed, 0o444)
+            renames.append((temporary, f"{self.directory}/{name[:2]}/{name[2:]}"))
         return renames
 
     def _load(self, oid: bytes) -> bytes:
