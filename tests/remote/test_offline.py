@@ -242,3 +242,36 @@ def test_a_password_is_never_asked_for_even_on_a_terminal(web):
     os.close(theirs)
     assert done.returncode == 7
     assert "terminal prompts disabled" in done.stderr
+
+
+def test_work_lined_up_behind_a_request_starts_when_its_queued_answer_arrives(ann, ben):
+    first, second = (ben.ledger().send("ann", body).id for body in ("first", "second"))
+    ann.fresh()
+    ann.cut_off()
+    ann.ledger().done(first)
+    ann.ledger().nack(second, reason="no")
+    for earlier in first, second:
+        ben.ledger().send("cat", f"after {earlier}", after=earlier)
+    ann.reconnect()
+    assert "had been held behind" in ann.bodies()[-1]
+    assert ben.bodies("cat") == [f"after {first}"]
+    assert ben.ledger().message(second)[0].is_open
+
+
+def test_a_name_that_another_machine_bound_meanwhile_stays_that_machines(host, ann):
+    first, second = host.clone("first"), host.clone("second")
+    for clone in first, second:
+        clone.ledger().init()
+    first.cut_off()
+    for clone in first, second:
+        clone.ledger().note("hello")
+    first.reconnect()
+    assert [clone.fresh().whoami().name for clone in (first, second)] == ["sam-2", "sam"]
+
+
+def test_a_clone_that_may_only_read_still_reads_when_upkeep_is_due(host, ann, clock):
+    ann.ledger(clock=clock).claim("src/", ttl="1m")
+    host.hook("pre-receive", "exit 1")
+    clock.advance(600)
+    with ann.ledger(clock=clock).reading() as inbox:
+        assert inbox.messages == []

@@ -178,3 +178,12 @@ def test_hosts_are_asked_not_to_build_the_branch(host, ann):
     messages = host.repository.git("log", "-z", "--format=%B", "ensemble").split("\0")
     assert all("[skip ci]" in message for message in filter(None, messages))
     assert '"deploymentEnabled": false' in host.repository.git("show", "ensemble:vercel.json")
+
+
+def test_the_hint_for_a_host_that_forbids_the_branch_works(host):
+    host.hook("pre-receive", "! grep -q refs/heads/ensemble")
+    clone = host.clone("ann")
+    error = clone.ensemble("init", "--remote", "origin", code=7).stderr
+    clone.run("sh", "-ec", error.split("`")[1])
+    clone.ensemble("remote", "set", "origin")
+    assert host.repository.git("log", "--format=%s", "refs/ensemble/ledger").endswith("the ledger")

@@ -104,7 +104,7 @@ def sync(session: Session) -> None:
     ledger = session.ledger
     done = ledger.sync()
     session.emit(
-        lambda: {"remote": ledger.remote, "received": done.received, "sent": done.sent},
+        lambda: {"remote": ledger.store.link().name, "received": done.received, "sent": done.sent},
         lambda: f"received {text.count(done.received, 'event')}, sent {done.sent}",
     )
 

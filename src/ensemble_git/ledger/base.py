@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from ensemble_git import git
-from ensemble_git.errors import EnsembleError, NoLedger, UsageError
+from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, UsageError
 from ensemble_git.ledger.findings import Finding
 from ensemble_git.ledger.lookups import History
 from ensemble_git.project import changes, discovery, identity, paths
@@ -28,6 +28,7 @@ from ensemble_git.store.transaction import Tip, Transaction
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+_RETRY = 1
 _REMINDER = 60  # seconds between two warnings that the copy is old
 
 
@@ -62,7 +63,7 @@ class Base:
         self.warn = warn
         self._named = agent
         self._pinned: Tip | None = None
-        self._warned_at = float("-inf")
+        self._warned_at = self._failed_at = float("-inf")
         self.store.clock, self.store.warn = lambda: self.clock(), lambda words: self.warn(words)
 
     @classmethod
@@ -174,9 +175,15 @@ class Base:
 
     def tick(self) -> None:
         """Record what time alone has brought about: lapses, extensions and overdue requests."""
+        if not self.remote:
+            return self._write(lambda turn: None)
         # With a remote, even a write that changes nothing costs a fetch.
-        if not self.remote or self._rehearse(lambda turn: turn).event.subject:
-            self._write(lambda turn: None)
+        is_due = self._rehearse(lambda turn: turn).event.subject
+        if is_due and not Contact(self.here.common).trouble:
+            # A clone that may only read leaves this to the others.
+            with contextlib.suppress(RemoteError):
+                self._write(lambda turn: None)
+        return None
 
     def target(self, path: StrPath) -> Target:
         """A path in the ledger's spelling."""
@@ -194,13 +201,16 @@ class Base:
     def _refresh_if_due(self) -> None:
         contact = Contact(self.here.common)
         trouble = contact.trouble
-        if contact.is_due(contact.read_at, self.clock()):
+        # Some failures leave no record, such as a lock that is not to be had.
+        has_failed = abs(self.clock() - self._failed_at) < _RETRY
+        if contact.is_due(contact.read_at, self.clock()) and not has_failed:
             self.store.tip()
             try:
                 self.store.link().refresh(only_if_due=True)
                 if not (trouble := Contact(self.here.common).trouble):
                     self._flush()
             except EnsembleError as error:
+                self._failed_at = self.clock()
                 trouble = Contact(self.here.common).trouble or error.message
             contact = Contact(self.here.common)
         if trouble and abs(self.clock() - self._warned_at) > _REMINDER:

@@ -41,7 +41,8 @@ class Sharing(Waiting, Agents):
         if self.remote and not self.store.branch_tip().commit:
             # Only git's config names the remote: that is a wish to share, and no ledger yet.
             remote = remote or self.remote
-            self._set_remote("")
+            with self.store.link().exclusive():
+                self._set_remote(self.remote if self.store.branch_tip().commit else "")
         self._adopt(remote)
         started = (bind or not self.remote) and super().init(bind)
         if remote and remote != self.remote:
@@ -141,7 +142,8 @@ class Sharing(Waiting, Agents):
     def _adopt(self, remote: str) -> None:
         """Before `init`: take over the ledger that a remote has."""
         store, named = self.store, bool(remote)
-        if not named and (self.remote or identity.clone_token(self.here) or store.offline):
+        is_in_use = identity.clone_token(self.here) and store.branch_tip().commit
+        if not named and (self.remote or is_in_use or store.offline):
             return
         remote, is_known = (remote, True) if named else self._likely_remote()
         if not remote:

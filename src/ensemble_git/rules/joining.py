@@ -95,6 +95,11 @@ class _Merge:
                 self._turn.do(KeepRequest(new, place))
             elif old:
                 self._turn.do(KeepRequest(old._replace(status="done")))
+        standing = self._turn.state.requests
+        for held in standing.matching("@held"):
+            if held.status == "held" and not standing.with_id(held.after):
+                words = f"{held.id} is held for {held.after}, which the other ledger had closed."
+                tell(self._turn, held.sender, f"{words} Cancel it, and send it again.", held.id)
 
     def claims(self) -> None:
         def read(state: State) -> dict[str, Claim]:

@@ -2,8 +2,8 @@
 
 from ensemble_git.rules import text
 from ensemble_git.rules.agents import Enrol
-from ensemble_git.rules.delivery import LEDGER, Send
-from ensemble_git.rules.events import Event, Step
+from ensemble_git.rules.delivery import CLOSING, LEDGER, Send, Update
+from ensemble_git.rules.events import Event, Overtaken, Step
 from ensemble_git.rules.holding import Drop, Hold
 from ensemble_git.rules.leases import Extend
 from ensemble_git.rules.records import TOUCHED
@@ -12,7 +12,7 @@ from ensemble_git.rules.turn import digest
 
 _PATIENT = {
     *("note", "send", "ping", "ack", "done", "nack", "blocked", "cancel", "defer"),
-    *("inbox_read", "inbox_clear", "release", "unqueue", "touch", "use", "join"),
+    *("inbox_read", "inbox_clear", "release", "unqueue", "touch", "use", "join", "void"),
 }
 
 
@@ -21,17 +21,20 @@ def can_wait(event: Event) -> bool:
     return event.action in _PATIENT and not any(_is_contested(s, event) for s in event.steps)
 
 
-def fitted(event: Event, state: State) -> Event:
-    """A name that another machine has bound meanwhile stays that machine's."""
-
-    def fit(step: Step) -> Step:
-        if isinstance(step, Enrol) and step.token:
-            known = state.agents.get(step.name)
-            if known and known.token not in ("", step.token):
-                return Enrol(step.name)
-        return step
-
-    return event._replace(steps=tuple(map(fit, event.steps)))
+def refitted(event: Event, draft: State) -> Event:
+    """The event for a newer state, which is used up. Raises Overtaken if it no longer fits."""
+    steps = [_yielding(step, draft) for step in event.steps]
+    for step in steps:
+        step.apply(draft, event)
+    # Work may have been lined up meanwhile behind a request that this event closes.
+    closed = {u.id: u.action for u in event.steps_of(Update) if u.action in CLOSING}
+    for follower in draft.requests.linked_to_any(list(closed)) if closed else ():
+        if follower.status == "held" and follower.after in closed:
+            if closed[follower.after] != "done" or follower.paths:
+                raise Overtaken(f"{follower.id} had been held behind {follower.after}")
+            if not draft.requests.with_id(follower.after):
+                steps.append(Update(follower.id, follower.to, "ready"))
+    return event._replace(steps=tuple(steps))
 
 
 def keyed_ids(event: Event) -> set[str]:
@@ -39,7 +42,7 @@ def keyed_ids(event: Event) -> set[str]:
     return {send.id for send in event.steps_of(Send) if send.digest}
 
 
-def void(event: Event, why: str) -> Event:
+def void(event: Event, state: State, why: str) -> Event:
     """An overtaken event: its id and its text stay on record, and its author is told."""
     said = text.excerpt(event.subject.removeprefix(event.agent), 200)
     words = (
@@ -49,8 +52,17 @@ def void(event: Event, why: str) -> Event:
     notice = Send(
         f"msg_{digest(event.id, 'void')}", (event.agent,), "notice", words, LEDGER, automatic=True
     )
-    steps: tuple[Step, ...] = (*event.steps_of(Enrol), notice)
+    steps: tuple[Step, ...] = (*(_yielding(new, state) for new in event.steps_of(Enrol)), notice)
     return event._replace(action="void", subject=f"{event.agent} is too late: {said}", steps=steps)
+
+
+def _yielding(step: Step, state: State) -> Step:
+    """A name that another machine has bound meanwhile stays that machine's."""
+    if isinstance(step, Enrol) and step.token:
+        known = state.agents.get(step.name)
+        if known and known.token not in ("", step.token):
+            return Enrol(step.name)
+    return step
 
 
 def _is_contested(step: Step, event: Event) -> bool:

@@ -7,7 +7,10 @@ import os
 
 from ensemble_git import gitfiles
 
-_NUMBERS = ("heard", "tried", "read_at", "write_at", "failures", "pushed", "streak", "crowded")
+_NUMBERS = (
+    *("heard", "tried", "read_at", "write_at", "failures"),
+    *("pushed", "streak", "yield_until", "crowded"),
+)
 
 
 def is_stale(common: str, now: float) -> bool:
@@ -28,6 +31,7 @@ class Contact:
     failures: float
     pushed: float
     streak: float  # pushes in a row that left no gap for another clone
+    yield_until: float  # the gap that is left after a streak
     crowded: float  # when a push last lost a race
 
     def __init__(self, common: str) -> None:

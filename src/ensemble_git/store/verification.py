@@ -1,6 +1,7 @@
 """A commit is an event only if applying it to the last valid tree gives its tree."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ensemble_git.errors import Damaged, EnsembleError, TooNew
@@ -15,6 +16,7 @@ DELETED, REWOUND, REPLACED = "deleted", "rewound", "replaced"
 HAND_MADE, FOREIGN = "hand-made", "foreign"
 # What an event raises when its fields are well formed, but do not fit together.
 MALFORMED = (ValueError, LookupError, OverflowError)
+_MOST_PATHS = 2_000_000
 
 
 class Damage(NamedTuple):
@@ -105,8 +107,9 @@ def _fault(objects: Objects, commit: Commit) -> str:
 def _harm(objects: Objects, commit: Commit) -> str:
     """Read a tree that no verified event led up to: a link or an odd name is a fault."""
     try:
-        for _ in tree.differences(objects, tree.EMPTY, commit.tree):
-            pass
+        # A few objects that list one another can spell billions of paths.
+        if any(islice(tree.differences(objects, tree.EMPTY, commit.tree), _MOST_PATHS, None)):
+            return f"its tree has over {_MOST_PATHS:,} paths"
     except Missing:
         raise
     except Damaged as error:

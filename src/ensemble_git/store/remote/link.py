@@ -6,17 +6,24 @@ to build commits and move refs. So no local agent waits for the network to write
 
 import contextlib
 import os
-import random
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from ensemble_git.errors import Busy, Conflict, Damaged, EnsembleError, NothingPending, RemoteError
+from ensemble_git.errors import (
+    Busy,
+    Conflict,
+    Damaged,
+    EnsembleError,
+    NothingPending,
+    RemoteError,
+    TooNew,
+)
 from ensemble_git.rules import offline, text, times
 from ensemble_git.store import commits, disk, history, lock, refs, upkeep, verification
 from ensemble_git.store.branch import OUTBOX, Store
 from ensemble_git.store.contact import Contact
-from ensemble_git.store.remote import outbox, transport
+from ensemble_git.store.remote import outbox, pacing, transport
 from ensemble_git.store.remote.transport import Answer, Transport, Unreachable
 from ensemble_git.store.transaction import Tip, Transaction
 from ensemble_git.store.verification import Damage
@@ -24,10 +31,9 @@ from ensemble_git.store.verification import Damage
 T = TypeVar("T")
 _PATIENCE = 60.0  # for a turn among the clones
 _FUTILE = 3  # failed pushes, with nobody else's in between
-_SLOW = 1.0  # after a failure that took this long, writes leave the remote alone for a while
+_SLOW = 2.0  # after a failure that took this long, writes leave the remote alone for a while
 _LONGEST_REST = 120.0
 _BULK = 500  # events that get the long deadline
-_STREAK, _CROWDED_STREAK, _PAUSE = 16, 4, 5  # in pushes
 
 
 class RemoteDamaged(Damaged):
@@ -145,19 +151,26 @@ class Link:
         started = time.monotonic()
         try:
             yield
-        except (Unreachable, Damaged) as error:
+        except (Unreachable, Damaged, TooNew) as error:
             self._note(error, time.monotonic() - started)
             raise
         self._note(None, 0)
 
     def explain(self, damage: Damage) -> RemoteDamaged:
         error = verification.explain(damage, f"{self.store.ref} on {self.name}")
-        return RemoteDamaged(error.message, error.hint, mendable=bool(damage.last_valid))
+        hint = error.hint
+        if damage.kind == verification.FOREIGN:
+            hint = f"rename that branch on {self.name}, or give the ledger {transport.ANOTHER_REF}"
+        return RemoteDamaged(error.message, hint, mendable=bool(damage.last_valid))
 
     @property
     def _is_current(self) -> bool:
         """Sharing may have been switched while this process waited for a lock."""
         return self.store.remote == self.transport.name
+
+    @property
+    def _slow(self) -> float:
+        return min(_SLOW, self.transport.deadline)
 
     def _check_online(self) -> None:
         if self.store.offline:
@@ -167,6 +180,7 @@ class Link:
         store, deadline = self.store, time.monotonic() + _PATIENCE
         sent: dict[bytes, T] = {}
         is_fresh, races, futile = False, 0, 0
+        time.sleep(pacing.gap_left(Contact(store.common), store.clock()))
         while True:
             try:
                 base, head, result = self._decide(work, seed)
@@ -183,11 +197,9 @@ class Link:
                 continue
             sent[head.commit] = result
             try:
-                answer, took = self._push(head, base)
+                answer = self._push(head, base, races)
                 if answer.outcome == transport.ACCEPTED:
                     return result
-                # The first miss only shows that the copy was old. Later ones are races.
-                time.sleep(random.uniform(0, min(took, 1) * min(races, 6)))
                 tip = self.pull()
             except Unreachable as error:
                 error.details["uncertain"] = True
@@ -219,31 +231,30 @@ class Link:
                     store.save_objects(staging)
         return base, transaction.tip, result
 
-    def _push(self, head: Tip, base: Tip) -> tuple[Answer, float]:
-        contact, started = Contact(self.store.common), time.monotonic()
-        began = self.store.clock()
+    def _push(self, head: Tip, base: Tip, races: int) -> Answer:
+        """Follow the push if it is accepted, and otherwise back off."""
+        contact, began, started = Contact(self.store.common), self.store.clock(), time.monotonic()
+        is_bulk = head.position - base.position > _BULK
         try:
-            answer = self.transport.push(
-                head.commit, base.commit, head.position - base.position > _BULK
-            )
+            answer = self.transport.push(head.commit, base.commit, is_bulk)
         except Unreachable as error:
             self._note(error, time.monotonic() - started)
             raise
         took = time.monotonic() - started
-        if answer.outcome != transport.ACCEPTED:
-            contact.crowded, contact.streak = began, 0
+        if answer.outcome == transport.ACCEPTED:
+            self.follow(head.commit)
+            pacing.won(contact, began, self.store.clock(), took)
+            self._note(None, 0, contact)
+        elif answer.outcome == transport.UNANSWERED and took >= self._slow:
+            # Such as a name that takes long not to resolve: a fetch would only do the same.
+            failure = self.transport.unreachable(answer.reason)
+            self._note(failure, took)
+            raise failure
+        elif answer.outcome == transport.RACED:
+            pause = pacing.lost(contact, began, took, races)
             self._save(contact)
-            return answer, took
-        self.follow(head.commit)
-        # A clone that has just won needs no fetch, so in a loop it would win for ever.
-        contact.streak = contact.streak + 1 if began - contact.pushed < 2 * took else 1
-        is_crowded = began - contact.crowded < 100 * took
-        if contact.streak >= (_CROWDED_STREAK if is_crowded else _STREAK):
-            time.sleep(_PAUSE * min(took, 1))
-            contact.streak = 0
-        contact.pushed = self.store.clock()
-        self._note(None, 0, contact)
-        return answer, took
+            time.sleep(pause)
+        return answer
 
     def _keep(self, work: Callable[[Transaction], T], seed: bytes, trouble: EnsembleError) -> T:
         store = self.store
@@ -276,9 +287,9 @@ class Link:
         else:
             contact.failures += 1
             contact.trouble = error.message
-            if isinstance(error, Damaged):
+            if isinstance(error, Damaged | TooNew):
                 contact.trouble += f" ({error.hint})"
-            elif took >= min(_SLOW, self.transport.deadline):
+            elif took >= self._slow:
                 rest = max(rest, min(_LONGEST_REST, 3 * took * contact.failures))
                 contact.write_at = now + rest
         contact.read_at = now + rest

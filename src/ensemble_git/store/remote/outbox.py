@@ -35,7 +35,7 @@ def rebase(store: Store, tip: Tip) -> Tip:
     with store.begin(tip) as transaction:
         for event in events:
             # One that has arrived was pushed before, whether or not the answer came back.
-            if event.id not in ids:
+            if event.id not in ids and offline.can_wait(event):
                 _apply(transaction, event, keyed)
         if transaction.events:
             _save(store, transaction)
@@ -58,10 +58,10 @@ def _apply(transaction: Transaction, event: Event, keyed: set[str]) -> None:
     why = "another machine had sent the message with that key"
     if not keyed & offline.keyed_ids(event):
         try:
-            return transaction.apply(offline.fitted(event, transaction.draft()))
+            return transaction.apply(offline.refitted(event, transaction.draft()))
         except Overtaken as error:
             why = error.message
-    return transaction.apply(offline.void(offline.fitted(event, transaction.draft()), why))
+    return transaction.apply(offline.void(event, transaction.draft(), why))
 
 
 def _unsent(store: Store, head: bytes, tip: Tip) -> tuple[list[Event], bytes]:

@@ -9,6 +9,7 @@ from ensemble_git.rules import text
 from ensemble_git.store import leftovers, refs
 
 FETCHED = "refs/ensemble/fetched"
+ANOTHER_REF = "another ref: `git config ensemble.ref refs/ensemble/ledger; ensemble doctor --fix`"
 _DEADLINE = 10.0
 _BULK_DEADLINE = 600.0
 _NO_PROMPT = {"SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
@@ -136,8 +137,7 @@ class Transport:
     def refused(self, why: str) -> Refused:
         return Refused(
             f"{redacted(self.name)} refused {self._ref}: {why}",
-            "have the host allow fast-forward pushes to it, or pick a ref that it allows with "
-            "`git config ensemble.ref`",
+            f"have the host allow fast-forward pushes to it, or use {ANOTHER_REF}",
         )
 
     @property
