@@ -105,8 +105,8 @@ class Transport:
         if done.code:
             raise self.unreachable(_gist(done.errors))
         tip = refs.read(self._common, FETCHED)
-        if self._is_promisor and tip != known:
-            self._fetch_missing(tip, known, bulk)
+        if self._is_promisor and (bulk or tip != known):
+            self._fetch_missing(tip, b"" if bulk else known, bulk)
         return tip
 
     def push(self, new: bytes, old: bytes, bulk: bool = False) -> Answer:
