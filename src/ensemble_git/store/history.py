@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from ensemble_git import gitfiles
-from ensemble_git.rules import kept as kept  # defines steps
 from ensemble_git.rules.founding import Repair
 from ensemble_git.store import commits
 from ensemble_git.store.commits import Commit, NotAnEvent
