@@ -254,7 +254,7 @@ class Base:
     ) -> tuple[T, Turn, Identity]:
         with disk.explained(self.here.gitdir):
             identity.make_tokens(self.here, disk.replace)
-        turn, acting = self._turn(transaction, transaction.new_event_id(), who)
+        turn, acting = self._turn(transaction, who)
         event, result = engine.decide(turn, operation)
         if event:
             transaction.commit(turn.state, event)
@@ -279,7 +279,7 @@ class Base:
         """Commit a repair or a merge, with no upkeep riding on it."""
         with disk.explained(self.here.gitdir):
             identity.make_tokens(self.here, disk.replace)
-        turn, _ = self._turn(transaction, transaction.new_event_id())
+        turn, _ = self._turn(transaction)
         turn.arbiter = False
         event, _ = engine.decide(turn, operation)
         assert event is not None
@@ -289,7 +289,7 @@ class Base:
 
     def _rehearse(self, operation: Callable[[Turn], T]) -> T:
         """Decide `operation` as `_write` would, and record nothing."""
-        turn, _ = self._turn(Transaction(self.store.objects, self.tip()), new_event_id())
+        turn, _ = self._turn(Transaction(self.store.objects, self.tip()))
         return engine.decide(turn, operation)[1]
 
     def _write_each(self, items: list[str], operation: Callable[[Turn, str], T]) -> list[T]:
@@ -301,13 +301,12 @@ class Base:
 
         return [self._conclude(*decided) for decided in self.store.write(work)]
 
-    def _turn(
-        self, transaction: Transaction, event_id: str, who: Identity | None = None
-    ) -> tuple[Turn, Identity]:
+    def _turn(self, transaction: Transaction, who: Identity | None = None) -> tuple[Turn, Identity]:
         here, state = self.here, transaction.draft()
         who = who or self._identify(state)
         token, worktree = identity.token(here, who.seat), identity.worktree_token(here)
         actor = Actor(who.name, who.role, token, worktree, *changes.head(here))
+        event_id = transaction.new_event_id()
         draft = Event(event_id, transaction.tip.position + 1, self.now(), who.name, "tick")
         history = self._history(transaction.tip)
         return Turn(state, draft, actor, history, transaction.trouble is None), who
@@ -315,10 +314,6 @@ class Base:
 
 def _flipped(operation: Callable[[Turn, str], T], item: str, turn: Turn) -> T:
     return operation(turn, item)
-
-
-def new_event_id() -> str:
-    return f"evt_{os.urandom(8).hex()}"
 
 
 def latest(newest_first: Iterator[T], limit: int) -> Page[T]:
