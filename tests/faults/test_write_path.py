@@ -96,7 +96,8 @@ def test_a_write_that_is_cut_short(project):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    with project.start("note", "too big", preexec_fn=limit) as process:
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # or Python would cut its own cache short
+    with project.start("note", "too big", preexec_fn=limit, env=env) as process:
         assert "could not write" in process.communicate()[1]
     assert process.returncode == 6
     assert_sound(project, [])
@@ -165,10 +166,13 @@ def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,link,linkat,write"
     claim = (sys.executable, "-m", "ensemble_git", "claim", *(f"{n}.py" for n in range(paths)))
     project.run("strace", "-f", "-y", "-s", "300", "-e", calls, "-o", trace, *claim)
-    synced, named, moved = set(), set(), False
+    synced, under_way, named, moved = set(), {}, set(), False
     for line in trace.read_text().splitlines():
+        thread = line.split()[0]
         if sync := re.search(r"sync\(\d+<(.*?)>", line):
-            synced.add(sync[1])
+            under_way[thread] = sync[1]
+        if thread in under_way and line.endswith("= 0"):
+            synced.add(under_way.pop(thread))
         elif rename := re.search(r'(?:rename|link)\w*\(.*?"(.*?)".*?"(.*?)"', line):
             source, target = (os.path.normpath(project.git_dir / p) for p in rename.groups())
             assert source in synced, line

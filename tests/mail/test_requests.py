@@ -244,3 +244,11 @@ def test_a_claim_goes_with_the_work_in_one_commit(team):
     with pytest.raises(errors.Conflict):
         lee.send("ann", "take over", claims=["src"])
     assert (read(ann), len(read(ben))) == ([], 1)
+
+
+def test_retiring_returns_held_requests_too(team):
+    _, lee, _, _ = team
+    first = lee.send("ben", "plan")
+    second = lee.send("ben", "build", after=first.id)
+    lee.retire("ben")
+    assert statuses(lee, first) == statuses(lee, second) == {"ben": "returned"}

@@ -42,7 +42,8 @@ def retire(turn: Turn, name: str, reason: str = "", allow_secret: bool = False) 
         turn.do(queues.Dequeue(waiter.id))
     for claim in turn.state.claims.of(name):
         holding.drop(turn, claim, "retired")
-    for request in turn.state.requests.to(name):
+    # Newest first: returning a request would block those that are held behind it.
+    for request in reversed(turn.state.requests.to(name)):
         requests.close(turn, request, "return", f"{name} was retired")
     turn.do(Retire(name, len(turn.state.mail.paths(name))))
     turn.describe("retire", f"retires {name}", reason)
