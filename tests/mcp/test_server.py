@@ -73,6 +73,13 @@ def test_the_tool_list_is_small_and_has_no_override(alice, connect):
     assert "there is no tool" in client.ask("tools/call", name="config")["error"]["message"]
 
 
+def test_only_crew_adds_the_tools_that_launch(alice, connect):
+    client = connect(alice, "--crew")
+    listed = client.ask("tools/list")["result"]["tools"]
+    assert [tool["name"] for tool in listed[10:]] == ["spawn", "delegate", "crew"]
+    assert client.call("spawn", fails=True, role="nobody").startswith("error: ")
+
+
 def test_a_server_started_before_init_works_after_it(unstarted, connect):
     client = connect(unstarted.worktree("alice"))
     assert client.call("inbox", fails=True).endswith("hint: run `ensemble init`")

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import resources
 from itertools import islice
 from typing import NamedTuple
@@ -12,7 +12,6 @@ import jinja2
 
 from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
-from ensemble_git.ledger.audit import Filter
 from ensemble_git.project.forecast import Outlook
 from ensemble_git.rules import patterns, text, times
 from ensemble_git.rules.delivery import Send
@@ -26,6 +25,7 @@ _DAY = 86_400
 _MOST_EVENTS, _MOST_EVENTS_ASKED_FOR = 2_000, 20_000
 _MOST_THREADS, _MOST_ENTRIES, _MOST_NOTES = 40, 10, 30
 _LONGEST_BODY = 1_200
+_PATIENCE = 200  # older events in a row, since clocks put times out of order
 _DID = {"ack": "acknowledged", "take": "took it", "nack": "declined", "cancel": "cancelled"}
 
 
@@ -55,8 +55,9 @@ def build(ledger: Ledger, since: str = "") -> Report:
     """Without `since`, of the day that ends with the latest event."""
     ledger = ledger.snapshot()
     most = _MOST_EVENTS_ASKED_FOR if since else _MOST_EVENTS
-    since = since or times.later(next(ledger.events()).time, -_DAY)
-    events = list(islice(ledger.events(Filter(since=since)), most + 1))
+    latest = next(ledger.events()).time
+    start = times.moment(since, ledger.now()) if since else times.later(latest, -_DAY)
+    events = list(islice(_period(ledger, start), most + 1))
     events, is_cut, outlook = events[:most], len(events) > most, _forecast(ledger)
     team = situation.read(ledger, outlook, events)
     claims = ledger.claims(touches=True).rows
@@ -83,6 +84,17 @@ def build(ledger: Ledger, since: str = "") -> Report:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return Report(html, len(events), is_cut)
+
+
+def _period(ledger: Ledger, start: str) -> Iterator[Event]:
+    """Not `Filter.since`: after an import, that reads all of history to find the `init` event."""
+    older = 0
+    for event in ledger.events():
+        older = older + 1 if event.time < start else 0
+        if not older:
+            yield event
+        elif older > _PATIENCE:
+            return
 
 
 def _forecast(ledger: Ledger) -> Outlook | None:
