@@ -108,7 +108,7 @@ def test_a_write_that_is_cut_short(project):
 def test_a_full_disk(tmp_path):
     script = """
         mount -t tmpfs -o size=1m tmpfs "$PWD" && cd "$PWD" && git init -q && ensemble init || exit
-        for spare in 0 4 8 12 16 20 24 28 32 40; do
+        for spare in 0 4 8 16 24 28 32 36 44 96; do
             dd if=/dev/zero of=ballast bs=4k 2>/dev/null; truncate -s -${spare}k ballast
             ensemble note $spare 2>&1 >/dev/null | grep -v ^hint | cut -c1-24
             rm ballast
