@@ -4,6 +4,7 @@ import threading
 import time
 
 import pytest
+from importing.conftest import Folder
 
 from ensemble_git.errors import Conflict, NothingPending
 from ensemble_git.store import contact
@@ -110,3 +111,12 @@ def test_doctor_reports_the_skew_that_it_can_see(ann, ben, error, status, sign):
     (finding,) = (found for found in ben.ledger().doctor() if found.name == "clocks")
     assert finding.status == status
     assert error == 0 or "ann's" in finding.message
+
+
+def test_an_import_from_a_stale_copy_arrives_once(ann, ben):
+    folder = Folder(ann.path / ".pi-ensemble", ann.path)
+    folder.send("ann", "ben", "from before")
+    ben.ledger().note("meanwhile")
+    assert ann.ledger().import_folder(folder.path).added
+    ben.ledger().import_folder(folder.path)
+    assert ben.bodies() == ["from before"]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ensemble_git.errors import InvalidInput
 from ensemble_git.ledger.base import Base
+from ensemble_git.project import identity
 from ensemble_git.project.identity import Identity
 from ensemble_git.rules import agents, founding, layout, retiring, values
 from ensemble_git.rules.records import Agent, check_role
@@ -92,7 +93,7 @@ class Agents(Base):
             check_role(role)
         known = self.store.state(self._tip_or_none()).agents.get(name)
         name, role = (known.name, role or known.role) if known else (name, role or "agent")
-        return Identity(name, "ensemble join", role, "joined")
+        return identity.joining(self.here, self.env, name, role)
 
     def _presence(self, state: State, agent: Agent) -> Presence:
         paths, now = state.mail.paths(agent.name), self.clock()

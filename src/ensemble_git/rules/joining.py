@@ -58,7 +58,7 @@ class _Merge:
                     self._turn.do(KeepAgent(agent))
             elif agent.token and not known.token:
                 self._turn.do(Enrol(known.name, agent.role, agent.token, agent.branch))
-            elif agent.token not in ("", known.token) and not agent.token.endswith(":joined"):
+            elif agent.token not in ("", known.token) and ":joined" not in agent.token:
                 # Two worktrees that only happen to have one name are two agents.
                 name = self._renamed[agent.name.lower()] = self._other_name(agent.name, agent.token)
                 self._turn.do(KeepAgent(agent._replace(name=name)))
