@@ -14,11 +14,11 @@ from ensemble_git.cli.session import Session, command
     help="The most pairs, and files of each kind in a pair; 0 is all. Default: 20.",
 )
 def conflicts(session: Session, limit: int) -> int:
-    """Forecast merge conflicts between worktrees, and with the base branch.
+    """Forecast merge conflicts between worktrees.
 
-    Uncommitted and untracked work counts. A `conflict` would stop `git merge`; an `overlap` is a
-    file that both sides changed and that still merges. Nothing in the repository is changed.
-    Exits 1 on a conflict.
+    Each is merged with each other and with the base branch, uncommitted and untracked work
+    included. A `conflict` would stop `git merge`; an `overlap` is a file that both sides changed
+    and that still merges. Nothing in the repository is changed. Exits 1 on a conflict.
 
     \b
     ensemble conflicts

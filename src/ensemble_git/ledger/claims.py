@@ -94,7 +94,7 @@ class Claims(Base):
 
     def tick(self) -> None:
         """Record what time alone has brought about, and serve waiters whose turn has come."""
-        if self.queue() and self._rehearse(queues.review):
+        if bool(self.queue()) and self._rehearse(queues.review):
             self._write(queues.review)
         super().tick()
 

@@ -50,7 +50,7 @@ class Survey:
         self._here, self._base, self._history = here, base, graph.of(here.common)
         self._clone = identity.clone_token(here)
         self._head, self._moves = cache(changes.head), cache(branches.moves)
-        self._uncommitted = cache(_uncommitted)
+        self._uncommitted, self._moved = cache(_uncommitted), cache(self._changed_anchors)
         self._is_gone, self._home = cache(partial(is_gone, here)), cache(partial(_home, here))
 
     def why_finished(self, claim: Claim) -> str:
@@ -67,9 +67,9 @@ class Survey:
         # A commit straight onto the base branch is no sign that the work is complete.
         if claim.path.startswith(patterns.NAMESPACES) or claim.branches == (self._base.name,):
             return False
-        if not self._base.tips or set(self._ends(claim)) <= {claim.base}:
-            return False
         try:
+            if not self._base.tips or self._is_untouched(claim):
+                return False
             latest = self._nothing_unmerged(claim) and next(self._work(claim), "")
             tests = (self._history.unmerged, self._history.unpicked)
             if not latest or not all(self._is_in(claim, latest, test) for test in tests):
@@ -90,6 +90,15 @@ class Survey:
         for ref, tip in branches.tips(self._here).items():
             tips.setdefault((branches.name(ref), ref.startswith(branches.LOCAL)), []).append(tip)
         return tips
+
+    def _is_untouched(self, claim: Claim) -> bool:
+        """The usual answer, and cheap for thousands of claims that were made at one commit."""
+        anchor, ends = patterns.anchor(claim.path), self._ends(claim)
+        return bool(claim.base) and all(anchor not in self._moved(claim.base, end) for end in ends)
+
+    def _changed_anchors(self, old: str, new: str) -> set[str]:
+        paths = (patterns.fold(change.path) for change in self._history.changes(old, new))
+        return {anchor for path in paths for anchor in patterns.anchors_above(path)}
 
     def _nothing_unmerged(self, claim: Claim) -> bool:
         try:
@@ -169,6 +178,7 @@ def _uncommitted(worktree: Worktree) -> list[graph.Change] | None:
     """Staged, edited and untracked files. None in a rebase or the like: it hides some."""
     if any(os.path.exists(f"{worktree.gitdir}/{name}") for name in _UNDER_WAY):
         return None
-    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
-    status = git.run(worktree.top, "status", *options, check=False)
-    return None if status.code else [graph.Change(line[3:], None, None) for line in status.fields]
+    try:
+        return [graph.Change(path, None, None) for path in changes.uncommitted(worktree)]
+    except git.GitFailed:
+        return None
