@@ -1,0 +1,1 @@
+"""Many processes, random kills and git's upkeep against one ledger, judged from outside."""
