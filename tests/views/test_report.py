@@ -112,11 +112,12 @@ def test_open_hands_the_file_to_the_browser(project, tmp_path):
 def test_the_size_is_bounded_and_what_is_left_out_is_said(project, monkeypatch):
     monkeypatch.setattr(report, "_MOST_EVENTS", 100)
     with (ledger := project.ledger("alice")).batch():
-        ledger.claim(*(f"dir{number}/file.py" for number in range(400)))
+        for name in ("a.py", "b.py"):
+            ledger.claim(*(f"dir{number}/{name}" for number in range(550)))
         for _ in range(60):
             ledger.send("bob", "<word> " * 1000)
             ledger.note("<word> " * 1000)
     made = report.build(ledger)
-    assert (made.events, made.is_cut) == (100, True) and len(made.html) < 500_000
+    assert (made.events, made.is_cut) == (100, True) and len(made.html) < 800_000
     for words in ("20 more requests", "30 more notes", "100 more claims", "the latest 100 events"):
         assert words in made.html

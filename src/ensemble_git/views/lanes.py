@@ -14,7 +14,7 @@ from ensemble_git.rules.records import REQUEST_TYPES, TOUCHED, Claim, Waiter
 from ensemble_git.views.concerns import gist
 from ensemble_git.views.situation import Happening, Situation, natural
 
-_MOST_ARROWS = 300
+_MOST_ARROWS = 800
 _MOST_BARS = 1500
 _TRACKS = 4  # rows of bars in one lane
 _THINNEST = 0.4
@@ -96,7 +96,7 @@ def draw(situation: Situation, events: Sequence[Event], claims: Sequence[Claim])
         lanes.append(Lane(name, bars, max((bar.track + 1 for bar in bars), default=0), omitted))
     return Timeline(
         times.stamp(first),
-        _ticks(start, end),
+        _ticks(start, end, max(now, last)),
         lanes,
         shown,
         len(arrows) - len(shown),
@@ -191,7 +191,7 @@ def _passed(happening: Happening, senders: dict[str, str]) -> Iterator[Arrow]:
         yield Arrow("handoff", event.agent, moved[0].holder, label, happening, tuple(paths))
 
 
-def _ticks(start: float, end: float) -> list[tuple[float, str]]:
+def _ticks(start: float, end: float, now: float) -> list[tuple[float, str]]:
     least = (end - start) / 10
     step = next((size for size in _TICKS if size >= least), 86_400 * int(least // 86_400 + 1))
     spelling = "%H:%M:%S" if step < 60 else "%H:%M" if least < 10_800 else "%b %d %H:%M"
@@ -202,5 +202,5 @@ def _ticks(start: float, end: float) -> list[tuple[float, str]]:
             100 * (at - start) / (end - start),
             time.strftime("%b %d" if step >= 86_400 else spelling, time.localtime(at)),
         )
-        for at in range(first, int(end - (end - start) / 25) + 1, step)
+        for at in range(first, int(min(now, end - (end - start) / 25)) + 1, step)
     ]

@@ -15,7 +15,7 @@ from ensemble_git.project.forecast import Outlook
 from ensemble_git.rules import agents, layout, queues, text, times
 from ensemble_git.rules.delivery import Send
 from ensemble_git.rules.events import Event
-from ensemble_git.rules.records import Claim, Message, Waiter
+from ensemble_git.rules.records import TOUCHED, Claim, Message, Waiter
 from ensemble_git.views import concerns
 from ensemble_git.views.concerns import Concern, gist
 
@@ -81,11 +81,12 @@ class Situation(NamedTuple):
 
 def read(ledger: Ledger, outlook: Outlook | None, events: Sequence[Event]) -> Situation:
     """`ledger` is a snapshot, and `events` are its latest, newest first."""
-    now, claims, queue = ledger.now(), ledger.claims().rows, ledger.queue()
+    now, stakes, queue = ledger.now(), ledger.claims(touches=True).rows, ledger.queue()
+    claims = [claim for claim in stakes if claim.mode != TOUCHED]
     requests = ledger.messages(open_only=True, limit=0).rows
     waits = dict(zip(requests, ledger.waiting_on(requests), strict=True))
     joined = sorted(ledger.agents(), key=lambda row: row.agent.since)
-    held = by_holder(claims)
+    held = by_holder(stakes)
     members = [
         _member(row, tint, waits, held.get(row.agent.name, []), queue, now)
         for tint, row in enumerate(joined)
@@ -177,7 +178,7 @@ def _member(
     elif acked:
         state, doing = "working", task
     elif held and is_active:
-        state, doing = "working", text.excerpt(held.reason, 160) or f"in {held.path}"
+        state, doing = "working", text.excerpt(held.reason, 160) or f"on {text.one_line(held.path)}"
     else:
         state, doing = "asked" if own else "idle", task
     request, active = current.id if current else "", agents.last_active(agent)
