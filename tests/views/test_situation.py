@@ -90,3 +90,10 @@ def test_a_remote_that_is_out_of_reach_is_said_first(project, clock, tmp_path):
     (tmp_path / "hub.git").rename(tmp_path / "gone")
     project.ensemble("sync", code=7)
     assert needs(project, clock) == [("remote", "this copy may be old: it cannot follow origin")]
+
+
+def test_an_agent_that_only_edits_is_working(project, alice):
+    alice.ledger().touch("src/app.py")
+    team = situation.latest(project.ledger(), None)
+    assert (team.members[0].state, team.members[0].doing) == ("working", "on src/app.py")
+    assert team.claims == []

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ensemble_git.cli.extras import needing
+from ensemble_git.cli.meanwhile import meanwhile
 from ensemble_git.cli.session import Session, command
 from ensemble_git.errors import InvalidInput, UsageError
 from ensemble_git.rules import text
@@ -70,7 +71,8 @@ def report(session: Session, output: str | None, since: str, browse: bool) -> No
     with needing("ui", "ensemble report"):
         from ensemble_git.views.report import build
 
-    made = build(session.ledger, since)
+    with meanwhile("reading the ledger"):
+        made = build(session.ledger, since)
     if output == "-":
         session.write(made.html)
         return
