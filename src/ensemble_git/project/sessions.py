@@ -6,7 +6,6 @@ hook records who the session is, and the other two look that up. The quiet hook 
 
 from __future__ import annotations
 
-import os
 from zlib import crc32
 
 from ensemble_git import gitfiles
