@@ -1,7 +1,8 @@
 """The dashboard and the report
 
 The default `ensemble report`, and the CPU that `ensemble top` uses, with the git commands that it
-starts, on an 80x24 terminal while nothing happens.
+starts, on an 80x24 terminal while nothing happens. A report grows with the day that it shows, up to
+its limits.
 """
 
 import os
@@ -23,8 +24,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         write = project.command("ensemble", "report", "--output", page)
         took = bench.time({"report": write}, repeats=min(3, bench.repeats))["report"]
         assert page.read_text().rstrip().endswith("</html>")
-        yield Row("`report`", took, size=size, must=at_most(2000))
-        yield Row("`report`, size", page.stat().st_size / 1000, "KB", size, must=at_most(2000))
+        yield Row("`report`", took, size=size, must=at_most(2000), steady=False)
+        kilobytes = page.stat().st_size / 1000
+        yield Row("`report`, size", kilobytes, "KB", size, must=at_most(2000), steady=False)
     # Long enough to hold a timed redraw and a repeated forecast.
     share = _idle_share(project.path, 2 if bench.quick else 32)
     yield Row("`top` at rest", 100 * share, "% of a core", size, must=at_most(1))
