@@ -275,3 +275,9 @@ def test_a_clone_that_may_only_read_still_reads_when_upkeep_is_due(host, ann, cl
     clock.advance(600)
     with ann.ledger(clock=clock).reading() as inbox:
         assert inbox.messages == []
+
+
+def test_the_lock_of_a_fetch_that_was_killed_is_not_taken_for_an_outage(ann, ben):
+    ann.ledger().note("new")
+    (ben.git_dir / "refs/ensemble/fetched.lock").touch()
+    assert ben.ledger().claim("src/").claims

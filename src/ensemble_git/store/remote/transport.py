@@ -1,6 +1,7 @@
 """Talking to a remote with the user's own git: no prompt, a deadline, and no credential shown."""
 
 import re
+import time
 from typing import NamedTuple
 
 from ensemble_git import git
@@ -12,6 +13,8 @@ FETCHED = "refs/ensemble/fetched"
 ANOTHER_REF = "another ref: `git config ensemble.ref refs/ensemble/ledger; ensemble doctor --fix`"
 _DEADLINE = 10.0
 _BULK_DEADLINE = 600.0
+_LOCK_PATIENCE = 5.0
+_LOCKED = re.compile(f"cannot lock|{FETCHED}")
 _NO_PROMPT = {"SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 _FETCH = (
     *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"),
@@ -96,10 +99,17 @@ class Transport:
         """
         if bulk and self._ref not in self.advertised(self._ref):
             return b""
-        leftovers.remove_if_dead(f"{self._common}/{FETCHED}.lock", self._common)
         options = ["--refmap=", *[f"--negotiation-tip={known.hex()}"] * bool(known)]
         options += ["--no-filter"] * self._is_promisor
-        done = self._talk(*_FETCH, *options, "--", self.name, f"+{self._ref}:{FETCHED}", bulk=bulk)
+        arguments = (*_FETCH, *options, "--", self.name, f"+{self._ref}:{FETCHED}")
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        # The git of a process that was killed may still be moving the ref, or have left its lock.
+        while (done := self._talk(*arguments, bulk=bulk)).code and _LOCKED.search(done.errors):
+            if time.monotonic() > deadline:
+                break
+            for lock in (f"{FETCHED}.lock", "reftable/tables.list.lock"):
+                leftovers.remove_if_dead(f"{self._common}/{lock}", self._common)
+            time.sleep(0.1)
         if done.code and "couldn't find remote ref" in done.errors:
             return b""
         if done.code:
