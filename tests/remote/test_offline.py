@@ -63,8 +63,8 @@ def test_the_rest_waits_and_goes_out_once_in_order(host, ann, ben):
     ann.reconnect()
     assert ann.json("sync")["sent"] == 4
     assert ann.json("sync")["sent"] == 0
-    events = ben.fresh().audit(limit=6).rows
-    assert [event.id for event in events[1:5]] == queued
+    ids = [event.id for event in ben.fresh().audit(limit=0).rows]
+    assert [event_id for event_id in ids if event_id in queued] == queued
     assert ben.holders() == {"src/": "ben"}
     assert ann.tip == host.tip
     assert ann.failures() == []
@@ -281,3 +281,13 @@ def test_the_lock_of_a_fetch_that_was_killed_is_not_taken_for_an_outage(ann, ben
     ann.ledger().note("new")
     (ben.git_dir / "refs/ensemble/fetched.lock").touch()
     assert ben.ledger().claim("src/").claims
+
+
+def test_a_queued_release_serves_the_queue_when_another_write_carries_it_out(ann, ben):
+    ann.ledger().claim("src/")
+    ben.ledger().claim("src/", queue=True)
+    ann.cut_off()
+    ann.ledger().release("src/")
+    ann.reconnect()
+    ann.ledger().note("back")
+    assert ben.holders() == {"src/": "ben"}

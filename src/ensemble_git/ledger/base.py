@@ -16,7 +16,7 @@ from ensemble_git.ledger.lookups import History
 from ensemble_git.project import changes, discovery, identity, paths
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.project.identity import Identity
-from ensemble_git.rules import engine, times, values
+from ensemble_git.rules import engine, queues, times, values
 from ensemble_git.rules.claims import Claimed, Target
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.state import State
@@ -65,6 +65,7 @@ class Base:
         self._pinned: Tip | None = None
         self._warned_at = self._failed_at = float("-inf")
         self.store.clock, self.store.warn = lambda: self.clock(), lambda words: self.warn(words)
+        self.store.catch_up = lambda transaction: self._decide(transaction, queues.review)
 
     @classmethod
     def open(
@@ -219,9 +220,8 @@ class Base:
             self.warn(f"{trouble}; this copy is {age if contact.heard else 'of unknown age'}")
 
     def _flush(self) -> None:
-        """Send the outbox, with the grants that its releases allow."""
         if refs.read(self.here.common, OUTBOX):
-            self.store.link().flush(lambda transaction: self._decide(transaction, lambda _: None))
+            self.store.link().flush()
 
     def _tip_or_none(self) -> Tip:
         return self.store.tip() if self.store.transaction else self.store.find_tip()

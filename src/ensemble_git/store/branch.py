@@ -45,6 +45,8 @@ class Store:
         self.offline = False
         self.clock: Callable[[], float] = time.time
         self.warn: Callable[[str], None] = lambda warning: None
+        # Decides what the outbox's events had to leave to the arbiter, as they go out.
+        self.catch_up: Callable[[Transaction], object] = lambda transaction: None
         self._lock_timeout = lock_timeout
         self._thread = threading.local()
         self._known = Tip()

@@ -131,11 +131,11 @@ class Link:
             return error
         return None
 
-    def flush(self, work: Callable[[Transaction], object]) -> None:
-        """Send the outbox, with `work` on top, or raise."""
+    def flush(self) -> None:
+        """Send the outbox, or raise."""
         with self.exclusive():
             if self._is_current:
-                self._deliver(work, os.urandom(16))
+                self._deliver(lambda transaction: None, os.urandom(16))
 
     def check_worth_trying(self) -> None:
         """Raise Unreachable at once where a try would most likely wait for a time-out."""
@@ -227,6 +227,8 @@ class Link:
             base = store.branch_tip()
             with store.begin(outbox.rebase(store, base), seed=seed) as transaction:
                 result = work(transaction)
+                if transaction.base != base:
+                    store.catch_up(transaction)
                 with disk.explained(store.common), disk.Staging() as staging:
                     store.save_objects(staging)
         return base, transaction.tip, result
