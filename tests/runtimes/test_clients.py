@@ -1,11 +1,14 @@
 """The real clients, wired by `ensemble setup`, in worktrees that are made afterwards."""
 
+import os
 import re
 import time
 
 import pytest
 from runtimes.real_clients import RUNTIMES, until
 from runtimes.scripted_model import Call, Mcp, Say, Shell, Write
+
+from ensemble_git.runtimes import wiring
 
 pytestmark = pytest.mark.runtimes
 each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
@@ -88,10 +91,9 @@ def test_an_idle_agent_wakes_once_and_nothing_outlives_it(clients, project, alic
     bob.ledger().send("alice", "a note wakes nobody", type="note")
     time.sleep(2)
     assert len(script.requests) == 1
-    alice.ledger().inbox()
     bob.ledger().send("alice", "SECRET")
     pane.shows("awake")
-    assert NOTICE in script.requests[1].text
+    assert "2 unread messages (1 request, 1 note)" in script.requests[1].text
     assert "SECRET" not in script.last.text
     time.sleep(4)
     # Leaving the mail unread may cost the one blocked stop, but no second wake.
@@ -99,7 +101,7 @@ def test_an_idle_agent_wakes_once_and_nothing_outlives_it(clients, project, alic
     again = clients.model.script(Say("woken again"))
     bob.ledger().send("alice", "more")
     pane.shows("woken again")
-    assert "2 unread messages" in again.requests[0].text
+    assert "3 unread messages" in again.requests[0].text
     until(lambda: wakers(clients), "the next waker")
     pane.kill()
     until(lambda: not wakers(clients), "the waker to end", timeout=20)
@@ -211,6 +213,18 @@ def test_doctor_knows_whether_codex_will_run_the_hooks(clients, project, alice):
     config = clients.home / ".codex/config.toml"
     config.write_text(config.read_text().partition("[hooks.state")[0])
     assert statuses()["codex-hooks"] == "warn"
+
+
+@each_runtime
+def test_wiring_for_one_session_works_alone_and_beside_setup(clients, project, alice, runtime):
+    for is_set_up in (True, False):
+        if not is_set_up:
+            project.ensemble("setup", runtime, "--remove")
+        arguments, remarks = wiring.for_session(runtime, alice.ledger().here, os.environ)
+        script = clients.model.script(Mcp("inbox", {}))
+        clients.run(runtime, alice, *arguments)
+        assert "inbox: alice" in script.last.results[0]
+        assert script.last.text.count("you are the agent") == (0 if remarks else 1)
 
 
 @each_runtime

@@ -1,6 +1,7 @@
 """What the hook says, and when it says nothing."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -54,6 +55,19 @@ def test_every_path_of_a_patch_counts(alice, bob, heading):
     fields = {"tool_name": "apply_patch", "tool_input": {"command": patch}}
     reason = Conversation(alice, "codex").says("PreToolUse", cwd=alice.path / "src", **fields)
     assert reason.startswith("DENIED ensemble: docs/a b.md is claimed by bob")
+
+
+def test_a_new_file_s_name_is_neither_a_pattern_nor_a_directory(alice, bob):
+    bob.ledger().claim("**/*.py", "docs/guide.md")
+    session = Conversation(alice)
+    assert (session.edit("Makefile"), session.edit("docs/*.md")) == ("", "")
+    assert "DENIED" in session.edit("odd\n*.py")
+
+
+def test_a_claim_whose_worktree_is_gone_blocks_nobody(project, alice, bob):
+    bob.ledger().claim("src/")
+    project.git("worktree", "remove", bob.path)
+    assert Conversation(alice).edit("src/app.py") == ""
 
 
 def test_a_claimed_worktree_is_closed(alice, bob):
@@ -144,6 +158,26 @@ def test_a_notice_comes_once_for_each_new_item_and_marks_nothing(project, alice,
     assert (session.after_tool(), session.after_tool(), project.log()) == (notice, "", before)
     bob.ledger().send("alice", "more", type="note")
     assert "11 unread" in session.after_tool()
+
+
+def test_what_is_kept_about_a_large_mailbox_does_not_hide_news(project, alice, bob):
+    def age():
+        for folder in project.git_dir.glob("ensemble/view/mail/*/*"):
+            os.utime(folder, (folder.stat().st_mtime - 60,) * 2)
+
+    session, sender = Conversation(alice), bob.ledger()
+    session.start()
+    with sender.batch():
+        for number in range(200):
+            sender.send("alice", str(number), type="note")
+    age()
+    assert ("200 unread" in session.after_tool(), session.after_tool()) == (True, "")
+    assert all("200 unread" in alice.ensemble("pending").stdout for _ in range(2))
+    assert len(list(project.git_dir.glob("ensemble/announced/alice@kept-*"))) == 2
+    sender.send("alice", "news")
+    age()
+    assert "201 unread" in session.after_tool()
+    assert "201 unread" in alice.ensemble("pending").stdout
 
 
 def test_of_hooks_that_run_at_once_one_gives_the_notice(alice, bob, tmp_path):

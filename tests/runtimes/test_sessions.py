@@ -93,6 +93,12 @@ def test_codex_does_not_take_another_worktree_s_name_from_its_environment(alice,
     assert started(bob, "claude", env).name == "alice"
 
 
+def test_a_name_given_to_the_hook_is_the_shell_s_too(alice):
+    session = Conversation(alice, "codex")
+    alice.ensemble("hook", "codex", "--agent", "carol", stdin=session.payload("SessionStart"))
+    assert session.name == "carol"
+
+
 def test_a_name_for_one_command_wins(alice):
     session = started(alice, env={"ENSEMBLE_AGENT": "carol"})
     assert session.ledger(ENSEMBLE_AGENT="dave").whoami().name == "dave"

@@ -75,6 +75,7 @@ def test_nothing_is_typed_anywhere_when_the_pane_is_gone(alice, bob, panes):
     pane, other = panes
     watcher = alice.start("wake", "--tmux", pane.id)
     until(lambda: list(alice.git_dir.glob("ensemble/waiters/*")), "the watcher")
+    alice.ensemble("wake", "--tmux", other.id, code=75)
     pane.kill()
     bob.ledger().send("alice", "text")
     assert watcher.wait(60) == 5

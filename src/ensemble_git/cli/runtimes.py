@@ -73,8 +73,7 @@ def hook(session: Session, runtime: str, wake: bool) -> int:
     """Answer a runtime's hook, whose JSON is on stdin. `setup` installs this."""
     from ensemble_git.runtimes import hook
 
-    given = {"ENSEMBLE_AGENT": session.agent, "ENSEMBLE_ROOT": session.root}
-    return hook.run(runtime, wake, os.environ | {k: v for k, v in given.items() if v})
+    return hook.run(runtime, wake, session.agent or "", session.root or "")
 
 
 @command(agent_help="Whose mail to watch.")

@@ -15,7 +15,7 @@ from ensemble_git.project import discovery, identity
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import guard, text, times, wake
 from ensemble_git.rules.guard import Hit, Verdict
-from ensemble_git.rules.records import EXCLUSIVE, TOUCHED
+from ensemble_git.rules.records import EXCLUSIVE, TOUCHED, Claim
 from ensemble_git.runtimes import quiet, seating
 from ensemble_git.runtimes.call import EDIT, END, START, STOP, SUBAGENT, Call
 from ensemble_git.store import doorbell
@@ -32,8 +32,7 @@ def answer(call: Call, here: Worktree) -> tuple[str, Exception | None]:
         seating.leave(call, here)
         doorbell.ring(f"{here.common}/ensemble")
         return "", None
-    offline = call.event == EDIT
-    ledger = Ledger.open(here.directory, env=call.env, warn=lambda warning: None, offline=offline)
+    ledger = call.ledger(here, offline=call.event == EDIT)
     ledger.tip()
     hook = _Hook(call, ledger)
     return hook.reply(), hook.trouble
@@ -147,7 +146,7 @@ class _Hook:
             try:
                 self.ledger.touch(path)
             except Conflict:
-                lost += self.ledger.check(path).blocked
+                lost += self._verdict([path]).blocked
             except RemoteError:
                 break
         return self._changed(lost)
@@ -161,16 +160,26 @@ class _Hook:
         return inside
 
     def _verdict(self, paths: list[str]) -> Verdict:
-        """On the files, and on the worktrees that they are in."""
+        """On the files, whose names are no patterns, and on the worktrees that they are in."""
         ledger, clone = self.ledger, identity.clone_token(self.here)
+        state, now = ledger.state(), ledger.now()
+
+        def is_mine(claim: Claim) -> bool:
+            return claim.held_by(self.me)
+
         places = filter(None, (discovery.locate(self.here, path) for path in paths))
-        names, state = {worktree.name for worktree, _ in places}, ledger.state()
-        here = [
-            hit for name in names for hit in guard.on_worktree(state, name, ledger.now(), clone)
-        ]
-        ids = {hit.claim.id for hit in here}
-        closed = ledger.check(*{hit.path for hit in here}).without(lambda h: h.claim.id not in ids)
-        return guard.under(ledger.guard_mode(), guard.combine(ledger.check(*paths), closed))
+        worktrees = {worktree.name for worktree, _ in places}
+        closed = [hit for name in worktrees for hit in guard.on_worktree(state, name, now, clone)]
+        verdict = guard.combine(
+            guard.judge(state, [ledger.target(path).path for path in paths], is_mine, now, clone),
+            guard.sort(0, closed, is_mine),
+        )
+        if verdict.blocked:
+            # `check` knows which of these claims are finished.
+            standing = ledger.check(*{hit.claim.path for hit in verdict.blocked}).blocked
+            finished = {hit.claim for hit in verdict.blocked} - {hit.claim for hit in standing}
+            verdict = verdict.without(lambda hit: hit.claim in finished)
+        return guard.under(ledger.guard_mode(), verdict)
 
     def _situations(self) -> set[str]:
         view = Glance(self.here.common)
@@ -191,9 +200,7 @@ class _Hook:
             worktree, name = discovery.locate(self.here, path) or (self.here, path)
             there = self.ledger
             if worktree.gitdir != self.here.gitdir:
-                there = Ledger.open(
-                    worktree.directory, env=self.call.env, offline=True, warn=there.warn
-                )
+                there = self.call.ledger(worktree, offline=True)
             if count := len(there.unmerged_elsewhere(path)):
                 branches = f"{count} other branches" if count > 1 else "another branch"
                 warnings[f"unmerged {name!a}"] = (

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from ensemble_git.ledger import Ledger
+    from ensemble_git.project.discovery import Worktree
+
 START, END, STOP = "SessionStart", "SessionEnd", "Stop"
 EDIT, SUBAGENT = "PreToolUse", "SubagentStart"
 ACTIVITY = ("UserPromptSubmit", "PostToolUse", "PostToolUseFailure")
@@ -26,9 +29,10 @@ _PATCH_HEADINGS = ("*** Add File:", "*** Update File:", "*** Delete File:", "***
 
 
 class Call:
-    def __init__(self, runtime: str, document: str, env: Mapping[str, str]) -> None:
-        fields = glance.loads(document)
+    def __init__(self, runtime: str, document: str, env: Mapping[str, str], named: str) -> None:
+        fields = glance.loads(document.removeprefix("\ufeff"))
         self.runtime = runtime
+        self.named = named
         self.event: str = fields["hook_event_name"]
         self.session_id = str(fields.get("session_id") or "unknown")
         self.key = sessions.key(runtime, self.session_id)
@@ -36,8 +40,8 @@ class Call:
         self.source = str(fields.get("source") or "")
         self.was_blocked = bool(fields.get("stop_hook_active"))
         self.cwd: str = fields.get("cwd") or os.getcwd()
-        named = _edited(fields) if self.event == EDIT else []
-        self.paths = [os.path.join(self.cwd, path) for path in named]
+        edited = _edited(fields) if self.event == EDIT else []
+        self.paths = [os.path.join(self.cwd, path) for path in edited]
         # What this session's shell would find, so that both come to one name.
         self.env = {**env, sessions.ID_VARIABLES[runtime]: self.session_id}
 
@@ -45,6 +49,15 @@ class Call:
     def edits_channel(self) -> str:
         """Warnings are given once in each conversation, and a subagent has its own."""
         return sessions.key("edits", self.session_id) + sessions.key("", self.subagent)
+
+    def ledger(self, here: Worktree, offline: bool = False) -> Ledger:
+        """Its warnings are dropped, since they may quote other agents."""
+        from ensemble_git.ledger import Ledger
+
+        agent = self.named or None
+        return Ledger.open(
+            here.directory, agent=agent, env=self.env, warn=lambda _: None, offline=offline
+        )
 
     def context(self, text: str) -> str:
         return self._specific(f'"additionalContext":{_quoted(text)}') if text else ""

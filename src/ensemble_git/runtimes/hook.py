@@ -15,19 +15,17 @@ from ensemble_git.runtimes.call import EDIT, EVENTS, Call, with_warning
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from ensemble_git.project.discovery import Worktree
 
-_OPTIONS = {"--agent": "ENSEMBLE_AGENT", "--from": "ENSEMBLE_AGENT", "--root": "ENSEMBLE_ROOT"}
+_OPTIONS = {"--agent": "agent", "--from": "agent", "--root": "root"}
 
 
 def main(arguments: list[str]) -> int:
-    words, env, rest = [], dict(os.environ), iter(arguments)
+    words, options, rest = [], {}, iter(arguments)
     for word in rest:
         option, _, value = word.partition("=")
         if option in _OPTIONS:
-            env[_OPTIONS[option]] = value or next(rest, "")
+            options[_OPTIONS[option]] = value or next(rest, "")
         elif word not in ("--json", "--wake"):
             words.append(word)
     if len(words) != 1 or words[0] not in sessions.ID_VARIABLES:
@@ -36,13 +34,14 @@ def main(arguments: list[str]) -> int:
             "hint: run `ensemble setup claude`, `codex` or `pi` again\n"
         )
         return 1
-    return run(words[0], "--wake" in arguments, env)
+    return run(words[0], "--wake" in arguments, **options)
 
 
-def run(runtime: str, wake: bool, env: Mapping[str, str]) -> int:
+def run(runtime: str, wake: bool, agent: str = "", root: str = "") -> int:
+    env = {**os.environ, "ENSEMBLE_ROOT": root} if root else os.environ
     call = here = None
     try:
-        call = Call(runtime, sys.stdin.buffer.read().decode("utf-8-sig", "replace"), env)
+        call = Call(runtime, sys.stdin.buffer.read().decode(errors="replace"), env, agent)
         is_ours = call.event in EVENTS and (call.event != EDIT or call.paths)
         here = _checkout(call) if is_ours else None
         if here is None:
@@ -56,9 +55,11 @@ def run(runtime: str, wake: bool, env: Mapping[str, str]) -> int:
             from ensemble_git.runtimes import answers
 
             reply, trouble = answers.answer(call, here)
-            reply = _warned(reply, trouble, call, here) if trouble else reply
+            if trouble and _is_first(f"{call.key}.trouble", call, here):
+                warning = f"the edit guard cannot write to the ledger ({_kind(trouble)})"
+                reply = with_warning(reply, f"ensemble: {warning}; run `ensemble doctor`.")
     except Exception as error:
-        reply = "" if wake else _warned("", error, call, here)
+        reply = "" if wake else _fault(error, call, here)
     if reply:
         sys.stdout.write(reply + "\n")
     return 0
@@ -80,20 +81,23 @@ def _has_had_ledger(here: Worktree) -> bool:
     return os.path.isdir(local) or bool(gitfiles.ref(here.common, "refs/ensemble/verified"))
 
 
-def _warned(reply: str, error: Exception, call: Call | None, here: Worktree | None) -> str:
-    """Add the session's one warning. An error's own words may quote other agents, so not those."""
-    kind = getattr(error, "kind", type(error).__name__) if call else "unreadable input"
+def _fault(error: Exception, call: Call | None, here: Worktree | None) -> str:
+    """The session's one warning."""
+    kind = _kind(error) if call else "unreadable input"
     if kind == "no_ledger" or (here and not _has_had_ledger(here)):
-        return reply
-    if call and not _is_first_fault(call, here):
-        return reply
-    return with_warning(
-        reply, f"ensemble: the edit guard is not working ({kind}); run `ensemble doctor`."
-    )
+        return ""
+    if call and not _is_first(f"{call.key}.fault", call, here):
+        return ""
+    warning = f"ensemble: the edit guard is not working ({kind}); run `ensemble doctor`."
+    return with_warning("", warning)
 
 
-def _is_first_fault(call: Call, here: Worktree | None) -> bool:
-    name = f"{call.key}.fault"
+def _kind(error: Exception) -> str:
+    """An error's own words may quote other agents."""
+    return getattr(error, "kind", type(error).__name__)
+
+
+def _is_first(name: str, call: Call, here: Worktree | None) -> bool:
     # The fault may be that the git directory cannot be written.
     spare = f"{call.env.get('TMPDIR') or '/tmp'}/ensemble-{os.getuid()}-{name}"
     for mark in (sessions.path(here.common, name), spare) if here else (spare,):

@@ -39,7 +39,7 @@ def _answer(call: Call, here: Worktree) -> str | None:
         return None
     set_idle(call, here, False)
     view, now = Glance(here.common), time.time()
-    who = quick.who(here, view, "", call.env)
+    who = quick.who(here, view, call.named, call.env)
     renew_at = view.record(layout.agent_file(who.name)).get("renew_at", "")
     if not layout.is_name(who.name) or "" < renew_at <= times.stamp(now):
         return None
@@ -51,16 +51,20 @@ def _answer(call: Call, here: Worktree) -> str | None:
         return "" if view.is_current() else None
     if call.event != STOP and Announced(here.common, who.name, OWED).keys:
         return None
-    items = [] if call.subagent else quick.items(view, who, now)
     if call.event == STOP and not call.was_blocked and _others_have_claims(view, who.name):
         return None
-    if items is None or not quick.is_fresh(view, here, now):
+    mailbox = quick.Mailbox(view, here, who, now, "stop" if call.event == STOP else "notice")
+    may_be_news = not call.subagent and not call.was_blocked and mailbox.kept is None
+    items = mailbox.items() if may_be_news else []
+    if mailbox.is_behind or not quick.is_fresh(view, here, now):
         return None
+    words = (reminder if call.event == STOP else notice)(items, here, who.name)
+    if may_be_news:
+        mailbox.keep("")
     if call.event != STOP:
-        return call.context(notice(items, here, who.name))
-    reason = "" if call.was_blocked else reminder(items, here, who.name)
-    set_idle(call, here, not reason)
-    return call.block(reason)
+        return call.context(words)
+    set_idle(call, here, not words)
+    return call.block(words)
 
 
 def notice(items: list[wake.Item], here: Worktree, me: str) -> str:

@@ -72,9 +72,9 @@ def _enter(call: Call, here: Worktree) -> None:
     session.key, session.process = call.key, host.process
     session.gitdir, session.top = home.gitdir, home.top
     session.outer = " ".join(sessions.ids(call.env, call.runtime))
-    if host.name is not None:
+    if call.named or host.name is not None:
         session.inherited = identity.declared(call.env)
-        session.name = host.name or (past.name if past else "")
+        session.name = call.named or host.name or (past.name if past else "")
     if not session.name:
         if not os.path.exists(sessions.era_file(home.gitdir)):
             disk.replace(sessions.era_file(home.gitdir), os.urandom(4).hex())

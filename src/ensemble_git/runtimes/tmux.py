@@ -1,13 +1,15 @@
 """Waking any terminal agent, by typing the notice into its tmux pane."""
 
+import contextlib
 import subprocess
 import time
 from collections.abc import Iterator
 
-from ensemble_git.errors import TimedOut, Unresolved
+from ensemble_git.errors import Busy, TimedOut, Unresolved
 from ensemble_git.ledger import Ledger
 from ensemble_git.rules import text
 from ensemble_git.runtimes import processes, waking
+from ensemble_git.store import disk, lock
 
 _PASTE_PAUSE = 0.4  # or an agent takes the line and its Enter for one paste
 
@@ -19,7 +21,6 @@ class Pane:
         self._target = target
         if not target.strip():
             raise self._gone()
-        # `display-message` alone falls back on the current pane when its target is unknown.
         self.id, self._pid, _, _ = self._describe(target)
         self._process = processes.stamp(int(self._pid))
         self.is_ready()
@@ -45,6 +46,7 @@ class Pane:
     def _describe(self, target: str) -> list[str]:
         diverted = "#{||:#{pane_in_mode},#{||:#{pane_synchronized},#{pane_input_off}}}"
         fields = f"#{{pane_id}} #{{pane_pid}} #{{pane_dead}} {diverted}"
+        # Alone, `display-message` falls back on the current pane when its target is unknown.
         check = ("send-keys", "-t", target, "-l", "", ";")
         return self._tmux(*check, "display-message", "-p", "-t", target, fields).split()
 
@@ -72,6 +74,18 @@ class _NotNow(Exception):
 
 def wakes(ledger: Ledger, pane: Pane, timeout: float | None) -> Iterator[str]:
     """Type each notice as it falls due, and give it. Only an error ends this."""
+    ledger.tip()
+    me = ledger.whoami().name
+    with contextlib.ExitStack() as stack:
+        try:
+            with disk.explained(ledger.here.common):
+                stack.enter_context(lock.held(f"{ledger.store.local}/waiting/{me.lower()}@tmux", 0))
+        except Busy:
+            raise Busy(f"another process is waking {me}", "let that one do it") from None
+        yield from _wakes(ledger, pane, timeout)
+
+
+def _wakes(ledger: Ledger, pane: Pane, timeout: float | None) -> Iterator[str]:
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     for _ in waking.moments(ledger, pane.is_there):
         try:

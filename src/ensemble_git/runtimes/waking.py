@@ -28,7 +28,6 @@ def serve(call: Call, here: Worktree) -> int:
     if call.subagent or not runtime.begin_waking(call.env):
         return 0
     with contextlib.suppress(Busy), lock.held(sessions.path(here.common, f"{call.key}.waker"), 0):
-        from ensemble_git.ledger import Ledger
 
         def is_there() -> bool:
             return seating.is_live(sessions.load(here.common, call.key))
@@ -39,7 +38,7 @@ def serve(call: Call, here: Worktree) -> int:
         parent, deadline = processes.stamp(os.getppid()), time.monotonic() + _SEATED_WITHIN
         while not is_there() and processes.is_alive(parent) and time.monotonic() < deadline:
             time.sleep(0.1)
-        ledger = Ledger.open(here.directory, env=call.env, warn=lambda warning: None)
+        ledger = call.ledger(here)
         pause_until = 0.0
         for _ in moments(ledger, is_there):
             if is_idle() and time.monotonic() >= pause_until:

@@ -40,7 +40,8 @@ def runtime(name: str) -> Runtime:
 
 def for_session(name: str, here: Worktree, env: Env) -> SessionWiring:
     """What to add to the runtime's command line, to wire one session and leave its files alone."""
-    return runtime(name).for_session(here, env)
+    arguments, remarks = runtime(name).for_session(here, env)
+    return SessionWiring(arguments, remarks + [NO_MCP] * (not has_mcp()))
 
 
 def setup(

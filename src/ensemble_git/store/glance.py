@@ -98,6 +98,10 @@ class Glance:
             return []
         return sorted(n if n.endswith(".json") else n + "/" for n in found if containing in n)
 
+    def changed_at(self, directory: str) -> int:
+        """In nanoseconds. No file of the view is rewritten in place, so any change moves this."""
+        return os.stat(self._root + directory).st_mtime_ns
+
     def record(self, path: str) -> dict[str, Any]:
         """A file's fields, without those that have their default. Empty when it is absent."""
         text = gitfiles.read(self._root + path)
