@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from ensemble_git.cli.meanwhile import meanwhile
 from ensemble_git.cli.session import CONTEXT, Session, command, common_options
 from ensemble_git.errors import InvalidInput
 from ensemble_git.ledger.sharing import RemoteStatus
@@ -36,7 +37,8 @@ def _set(session: Session, name: str) -> None:
     ensemble remote set origin
     """
     ledger = session.ledger
-    done, ref = ledger.share(name), ledger.store.ref
+    with meanwhile("syncing"):
+        done, ref = ledger.share(name), ledger.store.ref
     joined = "; the two ledgers are joined" * ("joined" in done)
     session.emit(
         lambda: {"remote": name, "ref": ref, "joined": bool(joined), "pushed": bool(done)},
@@ -102,7 +104,8 @@ def sync(session: Session) -> None:
     Other commands do both as they go. This one asks the remote even if it has just failed.
     """
     ledger = session.ledger
-    done = ledger.sync()
+    with meanwhile("syncing"):
+        done = ledger.sync()
     session.emit(
         lambda: {"remote": ledger.store.link().name, "received": done.received, "sent": done.sent},
         lambda: f"received {text.count(done.received, 'event')}, sent {done.sent}",
