@@ -3,7 +3,6 @@
 import gc
 import importlib
 import io
-import os
 import sys
 
 import click
@@ -48,14 +47,11 @@ TOPICS = {
     },
 }
 _MODULES = {name: module for topic in TOPICS.values() for name, module in topic.items()}
-_MODULES = {
-    n: m for n, m in _MODULES.items() if os.path.exists(f"{os.path.dirname(__file__)}/{m}.py")
-}
 
 
 class Topics(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _MODULES if self.get_command(ctx, name)]
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:

@@ -58,6 +58,7 @@ class Tree:
         self._objects = objects
         self._root = root
         self._edited: dict[str, Entries] = {}
+        self._found: dict[str, Entries] = {}  # every directory that was looked at, edited or not
         self._written: dict[str, bytes] = {}
         self._removed: set[bytes] = set()
 
@@ -83,7 +84,7 @@ class Tree:
         if self._written.pop(path, None) is None:
             self._removed.add(entry[-20:])
         if directory and not self._edited[directory]:
-            del self._edited[directory]
+            del self._edited[directory], self._found[directory]
             self.remove(directory)
 
     def names(self, directory: str, containing: str = "") -> list[str]:
@@ -119,17 +120,16 @@ class Tree:
                 self._edited[directory][name] = b"40000 %b\0%b" % (name[:-1].encode(), oid)
             else:
                 self._root = oid
-        self._edited, self._written, self._removed = {}, {}, set()
+        self._edited, self._found, self._written, self._removed = {}, {}, {}, set()
         return self._root
 
     def _entries(self, path: str) -> Entries:
-        listing = self._edited.get(path)
-        if listing is not None:
-            return listing
-        if not path:
-            return entries(self._objects, self._root)
-        directory, name = _split(path)
-        return entries(self._objects, self._entries(directory).get(name, EMPTY)[-20:])
+        listing = self._found.get(path)
+        if listing is None:
+            directory, name = _split(path)
+            oid = self._entries(directory).get(name, EMPTY)[-20:] if path else self._root
+            listing = self._found[path] = entries(self._objects, oid)
+        return listing
 
     def _edit(self, path: str) -> Entries:
         if path not in self._edited:
@@ -137,7 +137,7 @@ class Tree:
             if path:
                 directory, name = _split(path)
                 self._edit(directory).setdefault(name, EMPTY)
-            self._edited[path] = listing
+            self._edited[path] = self._found[path] = listing
         return self._edited[path]
 
 
