@@ -17,7 +17,7 @@ from stress.repositories import Site
 from stress.workload import Workload
 
 # A command costs as much as thirty calls, and a new MCP server as much as three hundred.
-_CLI_SHARE, _MCP_KILL_CHANCE = 0.015, 0.15
+_CLI_SHARE, _MCP_KILL_CHANCE = 0.01, 0.15
 _KINDS = (Api, Api, Api, Api, Mcp, Cli, Api, Mcp)
 _PATIENCE = 300  # seconds for what is under way to end; past that, something hangs
 _MOST_INBOXES = 1000
