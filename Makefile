@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 export VENV
 
-.PHONY: demo test lint docs bench stress test-tools test-runtimes test-versions
+.PHONY: demo test lint docs pictures bench stress test-tools test-runtimes test-versions
 
 demo: $(READY)
 	$(BIN)/ensemble demo
@@ -20,6 +20,9 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python scripts/reference.py
+
+pictures: $(READY)
+	$(BIN)/python -m scripts.pictures
 
 # Options go in BENCH or STRESS, such as `make bench BENCH=--help`.
 bench: $(READY)

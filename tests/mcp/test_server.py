@@ -135,4 +135,4 @@ def test_closing_stdin_ends_a_server_that_is_waiting(alice, connect):
 def test_without_the_extra_it_says_how_to_install_it(project):
     without = "import sys; sys.modules['mcp'] = None; import ensemble_git.__main__ as m; m.main()"
     done = project.run(sys.executable, "-c", without, "mcp", code=2)
-    assert "pip install 'ensemble-git[mcp]'" in done.stderr
+    assert "pipx inject ensemble-git mcp" in done.stderr

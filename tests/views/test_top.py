@@ -52,7 +52,7 @@ def test_text_stays_text(project, alice):
 def test_without_the_extra_it_says_how_to_install_it(project, command, library):
     script = f"import sys; sys.modules['{library}'] = None; import ensemble_git.__main__ as m"
     done = project.run(sys.executable, "-c", f"{script}; m.main()", command, code=2)
-    assert "pip install 'ensemble-git[ui]'" in done.stderr
+    assert "pipx inject ensemble-git rich jinja2" in done.stderr
 
 
 @pytest.mark.parametrize("command", ["top", "report"])

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from ensemble_git.errors import UsageError
 
+_PACKAGES = {"mcp": "mcp", "ui": "rich jinja2"}
+
 
 @contextlib.contextmanager
 def needing(extra: str, command: str) -> Iterator[None]:
@@ -14,5 +16,6 @@ def needing(extra: str, command: str) -> Iterator[None]:
     except ImportError as error:
         raise UsageError(
             f"`{command}` needs the `{extra}` extra ({error})",
-            f"install it with `pip install 'ensemble-git[{extra}]'`, or with pipx or uv likewise",
+            f"add it with `pipx inject ensemble-git {_PACKAGES[extra]}`, "
+            f"or install ensemble-git again from its clone as '.[{extra}]'",
         ) from None

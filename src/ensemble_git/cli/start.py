@@ -2,6 +2,7 @@
 
 import click
 
+from ensemble_git.cli.meanwhile import meanwhile
 from ensemble_git.cli.session import Session, command
 from ensemble_git.errors import LedgerUnavailable
 from ensemble_git.rules import layout
@@ -22,7 +23,8 @@ def init(session: Session, remote: str, no_hooks: bool) -> None:
 
     ledger = session.ledger
     was_here = bool(ledger.store.branch_tip().commit)
-    started = ledger.init(bind=session.agent is not None, remote=remote)
+    with meanwhile("syncing"):
+        started = ledger.init(bind=session.agent is not None, remote=remote)
     ref, agent, hooks = ledger.store.ref, ledger.whoami().name, []
     try:
         hooks = [] if no_hooks else ledger.install_hooks()
