@@ -71,8 +71,8 @@ def test_of_overlapping_claims_the_first_is_held(project, alice, folder, bring):
 
     assert held(project) == {"README.md": "alice", "docs/guide.md": "codex", "src/": "pi"}
     assert problems == [
-        "pi's claim on README.md is not held: it overlaps alice's README.md",
-        "codex's claim on src/app.py is not held: it overlaps pi's src/",
+        "pi's claim on README.md is not held: alice holds README.md",
+        "codex's claim on src/app.py is not held: pi holds src/",
     ]
     folder.release("codex", "docs/guide.md")
     bring()

@@ -8,6 +8,7 @@ from ensemble_git.rules import holding, messages, patterns, secrets, settings, t
 from ensemble_git.rules.agents import Enrol, Retire
 from ensemble_git.rules.board import Post
 from ensemble_git.rules.delivery import Send, Update
+from ensemble_git.rules.events import Overtaken
 from ensemble_git.rules.records import REQUEST_TYPES, Claim
 from ensemble_git.rules.sending import VERBS
 from ensemble_git.rules.turn import Turn
@@ -84,16 +85,17 @@ class Carrier:
         )
         if any(held.held_by(turn.agent) for held in state.claims.on(claim.path)):
             turn.describe(WITHOUT_EFFECT, f"holds {claim.path} already")
-        elif others := state.claims.blocking(claim):
-            reason = f"it overlaps {others[0].holder}'s {others[0].path}"
-            self._keep_out(turn, entry, claim.path, reason)
-        elif old and not old.held_by(turn.agent):
-            taken = claim._replace(previous_holder=old.holder, previous_since=old.since)
-            turn.do(holding.Hold(taken))
-            turn.describe("claim_update", f"takes {claim.path} from {old.holder}")
-        else:
+            return
+        sentence = f"claims {claim.path}"
+        if old and not old.held_by(turn.agent):
+            claim = claim._replace(previous_holder=old.holder, previous_since=old.since)
+            sentence = f"takes {claim.path} from {old.holder}"
+        try:
             turn.do(holding.Hold(claim))
-            turn.describe("claim_update" if old else "claim", f"claims {claim.path}")
+        except Overtaken as overlap:
+            self._keep_out(turn, entry, claim.path, overlap.message)
+        else:
+            turn.describe("claim_update" if old else "claim", sentence)
 
     def _keep_out(self, turn: Turn, entry: Entry, path: str, reason: str) -> None:
         turn.describe(WITHOUT_EFFECT, f"claims {path} without effect: {reason}")
