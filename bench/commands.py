@@ -2,7 +2,8 @@
 
 Each command as a new process, in a linked worktree. The import floor is
 `python -c "import pygit2, click, json"`. For `inbox` and `overview`, hcom runs `listen` and `list`,
-and agent-parley `status`.
+and agent-parley `status`. Memory is the peak resident size, which includes the pages of git's packs
+that were mapped.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ from bench.harness.operations import OPERATIONS, Operation
 from bench.harness.peers import HCOM, PARLEY, PI, hcom, parley, pi
 from bench.harness.scene import ME, OTHER, TEXT, Scene
 
-_QUICK = ("overview", "send", "inbox", "claim")
+_MAIN = ("overview", "send", "inbox", "claim")
 # The commands that pi-ensemble has, with what it needs to run before each.
 _PI: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("overview", "status", "messages --open", "messages", "claims", "board"), ()),
@@ -86,16 +87,22 @@ class Side:
 
 def measure(bench: Bench) -> Iterator[Row]:
     sides = [Side(bench, size) for size in bench.sizes]
-    operations = [op for op in OPERATIONS if not bench.quick or op.name in _QUICK]
+    operations = [op for op in OPERATIONS if not bench.quick or op.name in _MAIN]
     for operation in operations:
         with contextlib.ExitStack() as stack:
             for side in sides if operation.name == "overview" else ():
                 side.parley = stack.enter_context(parley.running(bench, side.size))
             yield from _rows(bench, sides, operation)
-    for side in sides:
-        peak = max(side.peak_megabytes(op) for op in operations if op.everyday)
-        name = "Peak memory of the hungriest everyday command"
-        yield Row(name, peak, "MB", side.size, must=at_most(50))
+    yield from _memory(sides, [operation for operation in operations if operation.everyday])
+
+
+def _memory(sides: list[Side], operations: list[Operation]) -> Iterator[Row]:
+    """The main commands, and the three that are hungriest at the largest size."""
+    hungriest = sorted(operations, key=sides[-1].peak_megabytes, reverse=True)
+    for operation in (op for op in hungriest if op in hungriest[:3] or op.name in _MAIN):
+        for side in sides:
+            name, peak = f"Peak memory of `{operation.name}`", side.peak_megabytes(operation)
+            yield Row(name, peak, "MB", side.size, must=at_most(50))
 
 
 def _rows(bench: Bench, sides: list[Side], operation: Operation) -> Iterator[Row]:
