@@ -11,8 +11,8 @@ from ensemble_git.crew.starting import Order
 
 def started_here():
     """Live processes with this test's own home."""
-    home = os.environ["HOME"]
-    return {one for one, _ in processes._table() if processes.has_variable(one, "HOME", home)}
+    found = map(processes.find, processes.started_with("HOME", os.environ["HOME"]))
+    return {process for process in found if process.pid}
 
 
 def spawn(checkout, role="worker", **order):

@@ -1,5 +1,6 @@
 """The crew with the real Claude Code, Codex and Pi, and the scripted model."""
 
+import json
 import os
 import re
 import signal
@@ -149,6 +150,7 @@ def test_interrupt_resume_and_close_leave_no_process(clients, project, runtime, 
 @both_places
 @every_runtime
 def test_new_work_wakes_an_interrupted_child(clients, project, runtime, place):
+    project.ledger().set_setting("wake_batch", "0s")
     crew, first = Crew(project.ledger()), script(clients, "scout", INBOX, done("one"))
     assert outcome(project, spawn(project, "scout", runtime=runtime, place=place, task="1"))[1]
     until(lambda: len(first.requests) == 3)
@@ -206,6 +208,22 @@ def test_a_definition_s_keys_reach_the_model(clients, project, runtime):
     assert 'Say "é 🙂" \\ twice.' in talk.last.text
     assert "House rules" not in talk.last.text
     assert status(project, "own").model == model
+
+
+def test_a_lead_agent_starts_a_child_through_mcp(clients, project):
+    def wait(request):
+        return Mcp("wait", {"id": re.search(r"msg_\w+", request.results[-1])[0]})
+
+    order = {"role": "scout", "runtime": "pi", "task": "Look"}
+    lead = clients.model.script(Mcp("spawn", order), wait, Say("over"))
+    child = script(clients, "scout", INBOX, done("seen it"))
+    servers = {"mcpServers": {"ensemble": {"command": "ensemble", "args": ["mcp", "--crew"]}}}
+    options = (f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__ensemble")
+    clients.run("claude", project, *options)
+    assert "seen it" in lead.last.results[-1]
+    assert "mcp__ensemble__inbox" in child.last.tools
+    assert "mcp__ensemble__spawn" not in child.last.tools
+    nothing_is_left(clients)
 
 
 @every_runtime

@@ -136,7 +136,10 @@ def test_close_keeps_work_until_it_is_merged(project):
     detached = theirs.commit({"new.txt": "more"})
     assert crew.close()[0].kept == "1 unmerged commit"
     project.git("merge", "--quiet", detached)
-    assert crew.prune()[0].kept == ""
+    assert crew.close("worker")[0].kept == ""
+    crew.resume("worker")
+    assert (theirs.path / "new.txt").exists()
+    crew.close()
     assert not theirs.path.parent.exists()
     assert not project.git("branch", "--list", "crew/*")
 

@@ -1,7 +1,9 @@
-"""Real tmux on a socket of its own, with a stand-in for the runtime."""
+"""Real tmux on a socket of its own, and `ps`, with a stand-in for the runtime."""
 
 import json
+import os
 import shutil
+import subprocess
 import tempfile
 
 import pytest
@@ -40,6 +42,18 @@ def test_inside_tmux_it_gets_a_window_and_not_the_focus(project, monkeypatch):
     Crew(project.ledger()).close()
     assert panes() == ["mine 1"]
     assert "turn over" in shown(project, "worker")
+
+
+def test_without_proc_as_on_macos_the_tree_is_found_through_ps(project, monkeypatch):
+    monkeypatch.setattr(processes, "_HAS_PROC", False)
+    marked = os.environ | {processes.MARK: "ours"}
+    subprocess.run(["/bin/sh", "-c", "sleep 60 &"], env=marked, check=True)
+    with subprocess.Popen(["sleep", "60"], env=marked | {processes.MARK: "ours-not"}) as bystander:
+        (orphan,) = processes.tree("ours")
+        processes.end("ours")
+        assert not orphan.is_alive
+        assert processes.find(bystander.pid).is_alive
+        bystander.kill()
 
 
 def test_a_runtime_that_fails_leaves_its_screen_to_be_read(project):

@@ -160,7 +160,7 @@ def read(session: Session, name: str, lines: int) -> None:
 @command("interrupt", crew)
 @click.argument("name")
 def interrupt(session: Session, name: str) -> None:
-    """Stop a member's turn. Its requests stay open; new mail or `resume` sets it going."""
+    """Stop a member's turn. Its requests stay open; `delegate` or `resume` sets it going."""
     member = Crew(session.ledger).interrupt(name)
     session.emit(lambda: reports.member_shape(member), lambda: f"interrupted {member.name}")
 

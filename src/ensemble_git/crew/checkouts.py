@@ -25,27 +25,27 @@ def in_the_way(here: Worktree, name: str) -> str:
     """What a new member of this name would collide with, or ""."""
     if os.path.lexists(directory_for(here, name)):
         return f"{directory_for(here, name)} exists"
-    return f"the branch {branch_for(name)} exists" if _tip(here, branch_for(name)) else ""
+    return f"the branch {branch_for(name)} exists" if tip(here, branch_for(name)) else ""
 
 
 def make(here: Worktree, member: Member) -> None:
     """Make the worktree, and the branch unless it was kept."""
     if _registered(here, member):  # its directory was deleted by hand
         git.run(here.common, "worktree", "remove", member.directory)
-    new = () if _tip(here, member.branch) else ("--no-track", "-b", member.branch)
+    new = () if tip(here, member.branch) else ("--no-track", "-b", member.branch)
     start = member.base if new else member.branch
     git.run(here.common, "worktree", "add", "--quiet", *new, member.directory, start)
 
 
 def remove(here: Worktree, member: Member) -> str:
     """Remove both, or say why they are kept."""
-    worktree, branch = _registered(here, member), _tip(here, member.branch)
+    worktree, branch = _registered(here, member), tip(here, member.branch)
     if worktree and os.path.isdir(worktree.top):
         listing = ("status", "--porcelain", "-z", "--untracked-files=normal", "--no-renames")
         if changed := git.run(worktree.top, *listing).fields:
             return text.count(len(changed), "uncommitted change")
     tips = [branch, changes.head(worktree).commit if worktree else ""]
-    if unmerged := _unmerged(here, [tip for tip in tips if tip], member.base):
+    if unmerged := _unmerged(here, list(filter(None, tips)), member.base):
         return text.count(unmerged, "unmerged commit")
     steps = [("worktree", "remove", member.directory)] if worktree else []
     for step in [*steps, *([("branch", "-D", member.branch)] if branch else [])]:
@@ -68,5 +68,5 @@ def _registered(here: Worktree, member: Member) -> Worktree | None:
     return next((one for one in discovery.worktrees(here)[1:] if one.top == wanted), None)
 
 
-def _tip(here: Worktree, branch: str) -> str:
+def tip(here: Worktree, branch: str) -> str:
     return git.read_ref(here.common, f"refs/heads/{branch}")

@@ -26,17 +26,15 @@ def start_watcher(roster: Roster, member: Member, env: Mapping[str, str]) -> Non
 def is_working(member: Member) -> bool:
     if member.run.place == panes.HEADLESS:
         return bool(member.run.turn.pid)
-    return [kind for kind in transcripts.recent(member) if kind in ("busy", "idle")][-1:] == [
-        "busy"
-    ]
+    return transcripts.state(member) == "busy"
 
 
-def is_deaf(member: Member) -> bool:
-    """Whether an interrupt has left a terminal that no mail will wake."""
-    if member.run.place == panes.HEADLESS or LAUNCHERS[member.role.runtime].wakes_after_escape:
-        return False
-    is_paused = member.run.interrupted and not is_working(member)
-    return is_paused and "model" not in transcripts.recent(member)
+def is_paused(member: Member) -> bool:
+    """Interrupted by a command or by hand, with no turn since."""
+    if member.run.place == panes.HEADLESS:
+        return member.run.interrupted and not member.run.turn.pid
+    state = transcripts.state(member)
+    return state == "interrupted" or (member.run.interrupted and not state)
 
 
 def interrupt(ledger: Ledger, roster: Roster, member: Member) -> None:

@@ -49,7 +49,8 @@ class Crew(Starting):
         if not self.roster.is_running(member := self.roster.get(name)):
             reason = member.run.ended or "its process ended"
             duties.block(self.ledger, member.name, self.ledger.message(request), reason)
-        elif control.is_deaf(member):
+        elif member.run.place != panes.HEADLESS and control.is_paused(member):
+            # After Escape, a terminal waits for a person, and no mail wakes it.
             try:
                 self.resume(name)
             except EnsembleError as error:
@@ -74,9 +75,15 @@ class Crew(Starting):
     def interrupt(self, name: str) -> Member:
         """Stop the turn. The member stays, and so do its requests."""
         self._refuse_child("interrupt")
-        control.interrupt(self.ledger, self.roster, self._running(self._own(name)))
+        member = self._running(self._own(name))
+        control.interrupt(self.ledger, self.roster, member)
+        if member.run.place != panes.HEADLESS:
+            time.sleep(0.5)  # a transcript lags behind its terminal
         deadline = time.monotonic() + 10
-        while (member := self.roster.get(name)).run.turn.is_alive and time.monotonic() < deadline:
+        while control.is_working(member := self.roster.get(name)):
+            if time.monotonic() > deadline:
+                self.ledger.warn(f"{name} is still at work; see `ensemble crew read {name}`")
+                break
             time.sleep(0.05)
         return member
 
@@ -137,10 +144,13 @@ class Crew(Starting):
         cancelled, released = self._cancel(name), tuple[str, ...]()
         if ledger.state().agents.get(name):
             released = tuple(claim.path for claim in ledger.acting_as(name).release_all().claims)
+        tip = checkouts.tip(ledger.here, member.branch) if member.branch else ""
         kept = checkouts.remove(ledger.here, member) if member.branch else ""
         if not kept:
             self._retire(name, "it was closed")
-        member = self.roster.change(name, lambda latest: latest._replace(closed=True))
+        # `resume` makes a removed branch again where it stood.
+        base = tip if tip and not kept else member.base
+        member = self.roster.change(name, lambda latest: latest._replace(closed=True, base=base))
         return Closed(member, kept, cancelled, released)
 
     def _cancel(self, name: str) -> tuple[str, ...]:

@@ -35,8 +35,8 @@ def of_terminal(env: Mapping[str, str]) -> dict[str, str]:
 def agent_process(env: Mapping[str, str]) -> Process:
     """The runtime that this command runs under: the nearest ancestor that was not itself
     started with the conversation's variables. No process for a person."""
-    marks = [(name, env[name]) for name in _CONVERSATIONS if env.get(name)]
+    marks = [processes.started_with(name, env[name]) for name in _CONVERSATIONS if env.get(name)]
     for ancestor in processes.ancestors() if marks else ():
-        if not all(processes.has_variable(ancestor, *mark) for mark in marks):
+        if not all(ancestor.pid in pids for pids in marks):
             return ancestor
     return Process()

@@ -13,6 +13,8 @@ import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from ensemble_git.runtimes.processes import variables
+
 MARK = "ENSEMBLE_CREW"
 _HAS_PROC = sys.platform == "linux"
 _GRACE = 3.0
@@ -38,22 +40,20 @@ def ancestors() -> Iterator[Process]:
         pid = row[1]
 
 
-def has_variable(process: Process, name: str, value: str) -> bool:
-    """Whether the process was started with it."""
+def started_with(name: str, value: str) -> set[int]:
+    """The ids of the processes that had this variable from their start."""
     if not _HAS_PROC:
-        shown = _ps("-ww", "-E" if sys.platform == "darwin" else "e", "-o", "command=", process.pid)
-        return f" {name}={value} " in shown.rstrip() + " "
-    try:
-        with open(f"/proc/{process.pid}/environ", "rb") as file:
-            return os.fsencode(f"{name}={value}") in file.read().split(b"\0")
-    except OSError:
-        return False
+        listing = _ps("-A", "-ww", "-E" if sys.platform == "darwin" else "e", "-o", "pid=,command=")
+        rows = (line for line in listing.splitlines() if f" {name}={value} " in f"{line} ")
+        return {int(line.split()[0]) for line in rows}
+    pids = map(int, filter(str.isdecimal, os.listdir("/proc")))
+    return {pid for pid in pids if variables(pid, (name,)).get(name) == value}
 
 
 def tree(mark: str, roots: Collection[Process] = ()) -> set[Process]:
     """The `roots`, the processes that carry the mark, and all their descendants."""
-    rows = list(_table())
-    found = {one for one, _ in rows if one in roots or has_variable(one, MARK, mark)}
+    rows, marked = list(_table()), started_with(MARK, mark)
+    found = {one for one, _ in rows if one in roots or one.pid in marked}
     while True:
         pids = {one.pid for one in found}
         more = {one for one, parent in rows if parent in pids} - found
@@ -84,7 +84,7 @@ def send(process: Process, number: int) -> None:
 def _table(only: int = 0) -> Iterator[tuple[Process, int]]:
     """Live processes, each with its parent's id."""
     if not _HAS_PROC:
-        for line in _ps("-o", "pid=,ppid=,stat=,lstart=", only or "-A").splitlines():
+        for line in _ps("-o", "pid=,ppid=,stat=,lstart=", *(("-p", only) if only else ("-A",))).splitlines():
             pid, parent, state, started = line.split(None, 3)
             if state[0] != "Z":
                 yield Process(int(pid), started.strip()), int(parent)

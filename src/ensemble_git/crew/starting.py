@@ -97,7 +97,7 @@ class Starting(Base):
             chosen = None if fresh else _conversation(earlier, conversation)
             if not self.roster.is_running(earlier):
                 self._check_room()
-            elif not earlier.run.interrupted or control.is_working(earlier):
+            elif not control.is_paused(earlier):
                 raise Conflict(
                     f"{earlier.name} is running already",
                     f'give it work with `ensemble crew delegate {earlier.name} "..."`',

@@ -59,9 +59,10 @@ def read(conversation: Conversation | None, start: int) -> tuple[list[Heard], in
     return heard, start + len(lines + newline)
 
 
-def recent(member: Member) -> list[str]:
-    """The kinds of the facts since the run began, or was last interrupted."""
-    return [fact.kind for fact in read(member.conversation, int(member.run.quiet_until))[0]]
+def state(member: Member) -> str:
+    """The last of busy, idle and interrupted since the run began or was interrupted; or ""."""
+    facts = reversed(read(member.conversation, int(member.run.quiet_until))[0])
+    return next((fact.kind for fact in facts if fact.kind in ("busy", "idle", "interrupted")), "")
 
 
 def model(conversation: Conversation | None) -> str:

@@ -14,13 +14,12 @@ from ensemble_git.crew.members import Member, Roster
 from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
 from ensemble_git.rules import times, wake
-from ensemble_git.store.announced import Announced
+from ensemble_git.runtimes import waking
 
 _POLL = 0.25
 # Before the ledger reports the request as overdue, so that its sender is told once.
 _EARLY = 1.0
-# The runtime's own waiter goes first, if it has one.
-_WAKE_AFTER = 1.5
+_RETRY = 30
 _STOP_AFTER = 4.0
 
 
@@ -29,7 +28,7 @@ class Watcher:
         self._ledger = ledger
         self._roster = roster
         self._first = member
-        self._unannounced_since = 0.0
+        self._retry_at = 0.0
 
     def watch(self) -> None:
         run, complaint = self._first.run, ""
@@ -75,27 +74,24 @@ class Watcher:
         requests = duties.open_to(self._ledger, member.name)
         limit = times.stamp(self._ledger.clock() + _EARLY)
         late = [request for request in requests if "" < request.due <= limit]
-        if late and late == requests:
+        if late and late == requests and control.is_working(member):
             control.interrupt(self._ledger, self._roster, member)
         for request in late:
             allowed = times.span(round(times.epoch(request.due) - times.epoch(request.time)))
             duties.block(self._ledger, member.name, [request], f"its time of {allowed} ran out")
 
     def _wake(self, member: Member) -> None:
+        """Beside the runtime's own waker, if it has one: only one of them gets a notice."""
         launcher, conversation = LAUNCHERS[member.role.runtime], member.run.conversation
-        if not conversation or not launcher.wake(conversation, ""):
+        if not launcher.wake(conversation, "") or not self._ledger.pending():
             return
-        items, now = self._ledger.pending(), self._ledger.clock()
-        marks = Announced(self._roster.common, member.name)
-        batch = times.duration(self._ledger.settings().wake_batch)
-        due = wake.wake_time(items, marks.keys | {*member.run.dismissed}, marks.last_wake, batch)
-        if due is None or now < due or control.is_working(member):
-            self._unannounced_since = now
-        elif now - self._unannounced_since >= _WAKE_AFTER:
-            self._unannounced_since = now
-            command = launcher.wake(conversation, wake.notice(items, member.name))
-            subprocess.run(command, cwd=member.directory, timeout=20, check=True)
-            marks.save({item.key for item in items}, now)
+        if time.monotonic() >= self._retry_at and transcripts.state(member) == "idle":
+            with waking.next_notice(self._ledger) as notice:
+                if notice:
+                    self._retry_at = time.monotonic() + _RETRY
+                    command = launcher.wake(conversation, notice)
+                    subprocess.run(command, cwd=member.directory, timeout=20, check=True)
+                    self._retry_at = 0.0
 
 
 def main(common: str, name: str) -> None:

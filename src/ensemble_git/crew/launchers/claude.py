@@ -23,8 +23,6 @@ _EFFORTS = {"off": "low", "minimal": "low"}
 
 
 class Claude:
-    wakes_after_escape = False  # its waker is armed by the Stop hook, which Escape does not fire
-
     def command(self, launch: Launch) -> list[str]:
         member, role, run = launch.member, launch.member.role, launch.member.run
         mode = "" if role.read_only else "acceptEdits"
@@ -71,7 +69,7 @@ class Claude:
                 yield Heard("called", f"{call['name']} {json.dumps(call['input'])}")
             yield Heard("busy" if message["stop_reason"] in ("tool_use", None) else "idle")
         elif words.startswith("[Request interrupted"):
-            yield Heard("idle")
+            yield Heard("interrupted")
         elif not words.startswith(("<command-", "<local-command-")):
             for result in (block for block in blocks if block.get("is_error")):
                 reason = words_of(result["content"])

@@ -15,7 +15,7 @@ from ensemble_git.runtimes.runtime import SERVER, home
 
 _EFFORTS = {"off": "none", "max": "xhigh"}
 _STATES = {"task_started": Heard("busy"), "task_complete": Heard("idle")}
-_STATES["turn_aborted"] = Heard("idle")
+_STATES["turn_aborted"] = Heard("interrupted")
 # The sandbox's refusal reaches the model only as the output of the command that met it.
 _REFUSAL = re.compile(
     r"^(patch rejected|approval policy is).*|^.*: (Read-only file system|Operation not permitted)$",
@@ -25,8 +25,6 @@ _OPENING = 512 * 1024
 
 
 class Codex:
-    wakes_after_escape = True
-
     def command(self, launch: Launch) -> list[str]:
         member, role, run = launch.member, launch.member.role, launch.member.run
         # Codex chooses a conversation's id itself, so the mark is how its transcript is found.

@@ -18,13 +18,11 @@ class Launch(NamedTuple):
 class Heard(NamedTuple):
     """One fact from a transcript."""
 
-    kind: Literal["busy", "idle", "model", "said", "called", "refused"]
+    kind: Literal["busy", "idle", "interrupted", "model", "said", "called", "refused"]
     text: str = ""
 
 
 class Launcher(Protocol):
-    wakes_after_escape: bool  # whether mail still wakes a terminal whose turn was interrupted
-
     def command(self, launch: Launch) -> list[str]:
         """One headless turn, or the terminal interface. Either continues the run's conversation."""
 

@@ -19,11 +19,10 @@ from ensemble_git.runtimes.runtime import SERVER, home
 
 _READING = ("read", "grep", "find", "ls")
 _SPELLINGS = {tool: tool for tool in (*_READING, "bash", "edit", "write")} | {"glob": "find"}
+_ENDINGS = {"toolUse": Heard("busy"), "aborted": Heard("interrupted")}
 
 
 class Pi:
-    wakes_after_escape = True
-
     def command(self, launch: Launch) -> list[str]:
         role, conversation = launch.member.role, launch.member.conversation
         tools = chosen_tools(role, _SPELLINGS, _READING)[0]
@@ -63,7 +62,7 @@ class Pi:
             yield Heard("said", words or message.get("errorMessage", ""))
             for call in (block for block in message["content"] if block["type"] == "toolCall"):
                 yield Heard("called", f"{call['name']} {json.dumps(call['arguments'])}")
-            yield Heard("busy" if message["stopReason"] == "toolUse" else "idle")
+            yield _ENDINGS.get(message["stopReason"], Heard("idle"))
         elif message["role"] == "user":
             yield Heard("busy")
         elif message.get("isError") and re.fullmatch(r"Tool \S+ not found", words):
