@@ -47,6 +47,7 @@ def test_of_the_bundled_roles_only_the_worker_writes(project):
     [
         TESTER,
         "\ufeff" + TESTER.replace("\n", "\r\n"),
+        TESTER.replace(": ", ":\xa0"),
         "\n\n" + TESTER.replace("---\n", "---  \n"),
         TESTER.replace("read, bash", "\n  - read\n  - bash"),
         TESTER.replace("read, bash", "[read, 'bash']  # both"),

@@ -196,6 +196,15 @@ def test_claude_s_worker_runs_only_what_the_user_allowed(clients, project):
     assert project.git("tag") == "free"
 
 
+def test_codex_s_worker_leaves_its_sandbox_only_when_the_user_says_so(clients, project):
+    for name, bypass, ending in (("plain", False, "blocked"), ("free", True, "done")):
+        last = done("tagged") if bypass else Say("I cannot")
+        script(clients, name, INBOX, Shell(f"git tag {name}"), last)
+        request = spawn(project, name=name, runtime="codex", task="Tag", bypass_permissions=bypass)
+        assert outcome(project, request)[0] == ending
+    assert project.git("tag") == "free"
+
+
 @every_runtime
 def test_a_definition_s_keys_reach_the_model(clients, project, runtime):
     model = {"claude": "claude-sonnet-4-6", "codex": "gpt-5.5", "pi": "fake/m"}[runtime]

@@ -74,6 +74,7 @@ def test_no_model_is_shown_before_the_runtime_reports_one(project):
         {"claims": ["docs/"], "task": "echo"},
         {"task": "echo", "timeout": "soon"},
         {"task": " "},
+        {"timeout": "5m"},
         {"base": "nowhere"},
         {"name": "alice"},
         {"name": "../up"},

@@ -9,7 +9,7 @@ import pytest
 from crew.observing import becomes, outcome, shown, spawn, started_here, status
 from runtimes.real_clients import until
 
-from ensemble_git.crew import processes
+from ensemble_git.crew import duties, processes
 from ensemble_git.crew.crew import Crew
 from ensemble_git.crew.members import Roster
 from ensemble_git.errors import Conflict, InvalidInput
@@ -55,6 +55,16 @@ def test_a_runtime_s_error_is_the_reason(project, error, reason):
     assert ending == "blocked"
     assert reason in said
     assert error in shown(project, "worker")
+
+
+def test_a_key_in_a_runtime_s_error_stays_out_of_the_ledger(project):
+    key = "ghp_" + "aB3x" * 9
+    request = project.ledger().send("worker", "anything").id
+    duties.block(project.ledger(), "worker", project.ledger().message(request), f"it failed: {key}")
+    assert outcome(project, request) == (
+        "blocked",
+        "[crew] it failed; see `ensemble crew read worker`",
+    )
 
 
 def test_when_time_runs_out_the_turn_stops_and_the_member_stays(project):

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping
 
 from ensemble_git.crew import duties, environment, panes, processes, transcripts
-from ensemble_git.crew.launchers import LAUNCHERS
 from ensemble_git.crew.members import Member, Roster
 from ensemble_git.errors import Busy
 from ensemble_git.ledger import Ledger

@@ -93,14 +93,16 @@ def _source(path: str) -> str:
 
 def _fields(front: str, lines_before: int) -> dict[str, Any]:
     """As nodes, values stay text (`thinking: off`) and aliases stay small."""
+    # A no-break space comes with text that was copied from a page.
+    front = "\n" * lines_before + front.replace("\xa0", " ")
     try:
-        root: Any = yaml.compose("\n" * lines_before + front, Loader=yaml.BaseLoader)
+        root: Any = yaml.compose(front, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise InvalidInput(
             f"its front matter is not valid YAML{where}",
-            "indent with spaces, and put quotes around a value that has a colon",
+            "indent with spaces, quote a value that has a colon, and remove control characters",
         ) from None
     if root is None or root.id != "mapping":
         raise InvalidInput("its front matter is not a list of `key: value` lines", _SHAPE)

@@ -84,7 +84,9 @@ def send(process: Process, number: int) -> None:
 def _table(only: int = 0) -> Iterator[tuple[Process, int]]:
     """Live processes, each with its parent's id."""
     if not _HAS_PROC:
-        for line in _ps("-o", "pid=,ppid=,stat=,lstart=", *(("-p", only) if only else ("-A",))).splitlines():
+        for line in _ps(
+            "-o", "pid=,ppid=,stat=,lstart=", *(("-p", only) if only else ("-A",))
+        ).splitlines():
             pid, parent, state, started = line.split(None, 3)
             if state[0] != "Z":
                 yield Process(int(pid), started.strip()), int(parent)

@@ -67,6 +67,8 @@ class Starting(Base):
         self._check_grants(order, role)
         if order.task is not None:
             check_text(order.task, "task", allow_secret=False)
+        elif order.timeout:
+            raise UsageError("a time limit belongs to a request", "give --task too")
         with self._locked(), contextlib.ExitStack() as undo:
             self._check_room()
             member = self._member(order, role)

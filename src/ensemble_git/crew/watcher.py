@@ -13,7 +13,7 @@ from ensemble_git.crew.launchers import LAUNCHERS
 from ensemble_git.crew.members import Member, Roster
 from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
-from ensemble_git.rules import times, wake
+from ensemble_git.rules import times
 from ensemble_git.runtimes import waking
 
 _POLL = 0.25
