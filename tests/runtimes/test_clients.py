@@ -58,6 +58,53 @@ def test_edits_are_guarded(clients, alice, bob, runtime):
 
 
 @each_runtime
+def test_a_denied_edit_leaves_the_file_unchanged(clients, alice, bob, runtime):
+    bob.ledger().claim("src/app.py")
+    path = str(alice.path / "src/app.py")
+    patch = (
+        "*** Begin Patch\n*** Update File: src/app.py\n@@\n-print('app')\n+pass\n*** End Patch\n"
+    )
+    steps = {
+        "claude": (
+            Call("Read", {"file_path": path}),
+            Call("Edit", {"file_path": path, "old_string": "app", "new_string": "x"}),
+        ),
+        "codex": (Call("apply_patch", patch),),
+        "pi": (
+            Call("edit", {"path": "src/app.py", "edits": [{"oldText": "app", "newText": "x"}]}),
+        ),
+    }
+    script = clients.model.script(*steps[runtime])
+    clients.run(runtime, alice)
+    assert "src/app.py is claimed by bob" in script.last.results[-1]
+    assert not alice.git("status", "--porcelain")
+
+
+@each_runtime
+def test_a_fault_of_ours_is_shown_and_blocks_nothing(clients, project, alice, runtime):
+    project.git("update-ref", "refs/heads/ensemble", "main")
+    clients.model.script(Write(alice.path / "new.txt"), Say("over"))
+    pane = clients.open(runtime, alice, "--", "go")
+    pane.shows("over")
+    assert pane.screen().count("the edit guard is not working") == 1, pane.screen()
+    assert (alice.path / "new.txt").exists()
+
+
+@each_runtime
+def test_a_new_conversation_in_the_same_terminal_keeps_the_name(clients, alice, runtime):
+    pane = clients.open(runtime, alice, "--", "go")
+    pane.shows("finished")
+    script = introductions(clients, "AGAIN")
+    pane.enter("/new" if runtime == "pi" else "/clear")
+    until(lambda: "finished" not in pane.screen(), pane.screen)
+    pane.enter("AGAIN")
+    # Codex drops an Enter that comes while it is still clearing.
+    until(lambda: script.requests or pane.press("Enter") or time.sleep(1), pane.screen)
+    pane.shows("AGAIN is over")
+    assert names(script) == {"alice"}
+
+
+@each_runtime
 def test_the_notice_arrives_without_the_body_and_stop_is_blocked_once(clients, alice, bob, runtime):
     def send(_):
         bob.ledger().send("alice", "SECRET")

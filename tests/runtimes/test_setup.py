@@ -103,7 +103,7 @@ def test_a_file_keeps_its_link_mode_mark_and_line_ends(project):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("hooks.json", '{"hooks": {},}', "line 1, column"),
+        ("hooks.json", '{"hooks": {},}', "line 1, column .*comma"),
         ("hooks.json", "{\n// why\n}", "comments"),
         ("hooks.json", "[]", "JSON object"),
         ("hooks.json", '{"a": 1, "a": 2}', "twice"),

@@ -38,16 +38,17 @@ def setup(session: Session, runtime: str, remove: bool, dry_run: bool) -> None:
     changed = any(change.action != "unchanged" for change in changes)
     if changed and not dry_run:
         left.append(f"restart any {which.TITLE} session that is running")
-    state = "not wired in" if remove else "wired in"
+    reach = which.reach(ledger.here)
+    state = "unwired" if remove else "wired in"
     verb = "would be" if dry_run and changed else "is now" if changed else "is already"
     rows = [(change.piece, change.action, change.path) for change in changes]
     lines = [
-        f"{which.TITLE} {verb} {state}, for {which.REACH}.",
+        f"{which.TITLE} {verb} {state}, for {reach}.",
         prose.table(("PIECE", "WOULD BE" if dry_run else "WAS", "IN"), rows),
         *["Left for you:"] * bool(left),
         *(f"- {line}" for line in left),
     ]
-    fields = {"runtime": runtime, "removed": remove, "dryRun": dry_run, "reach": which.REACH}
+    fields = {"runtime": runtime, "removed": remove, "dryRun": dry_run, "reach": reach}
     session.emit(
         lambda: fields | {"changes": [c._asdict() for c in changes], "leftForUser": left},
         lambda: "\n".join(lines),

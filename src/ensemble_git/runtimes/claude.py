@@ -12,6 +12,7 @@ from ensemble_git.runtimes import pieces as files
 from ensemble_git.runtimes.call import ACTIVITY, EDIT, EDIT_TOOLS, END, START, STOP, SUBAGENT, Call
 from ensemble_git.runtimes.pieces import Json, Piece
 from ensemble_git.runtimes.runtime import (
+    EVERYWHERE,
     SERVER,
     Env,
     Host,
@@ -24,11 +25,15 @@ from ensemble_git.runtimes.runtime import (
 )
 
 TITLE = "Claude Code"
-REACH = "every worktree of this repository, present and future"
 
 _TOOLS = f"mcp__{SERVER}"
 _WEEK = 7 * 86_400
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+
+
+def reach(here: Worktree) -> str:
+    is_bare = not discovery.worktrees(here)[0].top
+    return EVERYWHERE if is_bare else "every worktree of this repository, present and future"
 
 
 def pieces(here: Worktree, env: Env) -> list[Piece]:

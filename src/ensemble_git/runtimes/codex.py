@@ -12,6 +12,7 @@ from ensemble_git.runtimes import pieces as files
 from ensemble_git.runtimes.call import EDIT, END, START, STOP, SUBAGENT, Call
 from ensemble_git.runtimes.pieces import Json, Piece
 from ensemble_git.runtimes.runtime import (
+    EVERYWHERE,
     SERVER,
     Env,
     Host,
@@ -24,7 +25,6 @@ from ensemble_git.runtimes.runtime import (
 )
 
 TITLE = "Codex"
-REACH = "every repository of yours that has a ledger, with all its worktrees"
 
 _REVIEW = "start `codex` here, and accept the ensemble hooks when it asks, or in /hooks"
 # A server gets next to no environment unless it asks.
@@ -33,6 +33,10 @@ _FORWARDED = (
     *("ENSEMBLE_ROOT", "PI_ENSEMBLE_ROOT", "ENSEMBLE_CREW", "SSH_AUTH_SOCK"),
 )
 _HEADLESS = {"exec", "e", "review", "mcp-server"}
+
+
+def reach(here: Worktree) -> str:
+    return EVERYWHERE
 
 
 def pieces(here: Worktree, env: Env) -> list[Piece]:

@@ -10,6 +10,7 @@ from ensemble_git.runtimes import pieces as files
 from ensemble_git.runtimes.call import Call
 from ensemble_git.runtimes.pieces import Piece
 from ensemble_git.runtimes.runtime import (
+    EVERYWHERE,
     Env,
     Host,
     Obstacle,
@@ -21,9 +22,12 @@ from ensemble_git.runtimes.runtime import (
 )
 
 TITLE = "Pi"
-REACH = "every repository of yours that has a ledger, with all its worktrees"
 
 _INSTALLED = "extensions/ensemble.js"
+
+
+def reach(here: Worktree) -> str:
+    return EVERYWHERE
 
 
 def pieces(here: Worktree, env: Env) -> list[Piece]:
@@ -40,7 +44,8 @@ def left_for_user(here: Worktree, env: Env) -> list[str]:
 def obstacles(here: Worktree, env: Env) -> list[Obstacle]:
     path, found = f"{_home(env)}/settings.json", []
     settings = files.settings(path)
-    entries = [str(entry) for entry in settings.get("extensions") or ()]
+    listed = settings.get("extensions")
+    entries = [str(entry) for entry in listed] if isinstance(listed, list) else []
     if any(entry[:1] in "-!" and entry.endswith(_INSTALLED) for entry in entries):
         found.append(Obstacle("extension", f"{path} switches it off", "enable it in `pi config`"))
     if "-builtin:mcp" in entries:

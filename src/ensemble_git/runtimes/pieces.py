@@ -12,6 +12,7 @@ from ensemble_git.errors import InvalidInput
 Json = dict[str, Any]
 MARK = "Written by `ensemble setup`"
 _HINT = "mend that file, then run this again; nothing was changed"
+_JSON_SLIPS = dict.fromkeys("/#", "comments are not allowed")
 
 
 class Piece(NamedTuple):
@@ -92,7 +93,9 @@ def parse_json(text: str) -> Json:
         document = json.loads(text, object_pairs_hook=unique) if text.strip() else {}
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        cause = "comments are not allowed" if text[error.pos :][:1] in ("/", "#") else error.msg
+        cause = _JSON_SLIPS.get(text[error.pos :][:1], error.msg)
+        if text[: error.pos].rstrip().endswith(",") and text[error.pos :][:1] in ("}", "]"):
+            cause = "a comma before this bracket is not allowed"
         raise Unusable(f"is not valid JSON ({where}: {cause})") from None
     except (RecursionError, ValueError):
         raise Unusable("is too deeply nested, or holds too long a number") from None

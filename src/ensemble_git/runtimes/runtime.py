@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Env = Mapping[str, str]
 SERVER = "ensemble"
+EVERYWHERE = "every repository of yours that has a ledger, with all its worktrees"
 
 
 class Host(NamedTuple):
@@ -48,7 +49,9 @@ class Runtime(Protocol):
     """Met by a module: `claude`, `codex` and `pi`."""
 
     TITLE: str
-    REACH: str  # what the wiring applies to
+
+    def reach(self, here: Worktree) -> str:
+        """What the wiring applies to, in words."""
 
     def pieces(self, here: Worktree, env: Env) -> "list[Piece]":
         """What `setup` puts in which file."""

@@ -87,7 +87,7 @@ def wakes(ledger: Ledger, pane: Pane, timeout: float | None) -> Iterator[str]:
 
 def _wakes(ledger: Ledger, pane: Pane, timeout: float | None) -> Iterator[str]:
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    for _ in waking.moments(ledger, pane.is_there):
+    for _ in waking.moments(ledger, pane.is_there, deadline):
         try:
             with waking.next_notice(ledger) as notice:
                 if notice and not pane.is_ready():
@@ -98,8 +98,7 @@ def _wakes(ledger: Ledger, pane: Pane, timeout: float | None) -> Iterator[str]:
             notice = ""
         if notice:
             yield notice
-        if time.monotonic() >= deadline:
-            raise TimedOut(f"nothing more came in {timeout:g} s", "wait again")
+    raise TimedOut(f"nothing more came in {timeout:g} s", "wait again")
 
 
 def as_comment(notice: str) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ensemble_git.ledger import Ledger
 
 _POLL = 0.5  # how soon the end of the agent is noticed
+_LOOK = 2  # for what comes with no write here: a batch or deferral ends, or the remote moves
 _SEATED_WITHIN = 30  # the hook that records the session runs beside the waker
 _RETRY = 30
 
@@ -53,12 +54,20 @@ def serve(call: Call, here: Worktree) -> int:
     return 0
 
 
-def moments(ledger: "Ledger", goes_on: Callable[[], bool]) -> Iterator[None]:
-    """Now, after each write to the ledger, and twice a second."""
+def moments(
+    ledger: "Ledger", goes_on: Callable[[], bool], deadline: float = float("inf")
+) -> Iterator[None]:
+    """When to look for a wake: now, after each write, now and then, and last at the deadline."""
+    seen, next_look = b"", 0.0
     with doorbell.listening(ledger.store.local) as sleep:
         while goes_on():
-            yield
-            sleep(_POLL)
+            now, tip = time.monotonic(), ledger.store.tip().commit
+            if tip != seen or now >= min(next_look, deadline):
+                seen, next_look = tip, now + _LOOK
+                yield
+            if now >= deadline:
+                return
+            sleep(min(_POLL, deadline - time.monotonic()))
 
 
 @contextlib.contextmanager
