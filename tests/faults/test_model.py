@@ -27,6 +27,7 @@ from workbench import Clock, Project
 from ensemble_git import errors
 from ensemble_git.rules import times
 
+EXAMPLES = int(os.environ.get("MODEL_EXAMPLES", 20))  # read before the environment is cleaned
 NAMES = ["ann", "ben", "cat"]
 TERMS = {"": 0, "1h": HOUR, "4h": 4 * HOUR, "never": math.inf}
 agents = st.sampled_from(NAMES)
@@ -284,9 +285,8 @@ class Machine(RuleBasedStateMachine):
 
 
 def test_the_ledger_agrees_with_the_model(unstarted):
-    examples = int(os.environ.get("MODEL_EXAMPLES", 20))
     run_state_machine_as_test(
         partial(Machine, unstarted.path, count()),
         # Shrinking on real repositories takes minutes.
-        settings=settings(max_examples=examples, stateful_step_count=40, phases=[Phase.generate]),
+        settings=settings(max_examples=EXAMPLES, stateful_step_count=40, phases=[Phase.generate]),
     )
