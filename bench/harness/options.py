@@ -59,7 +59,7 @@ def parse(arguments: list[str]) -> Options:
     add = parser.add_argument
     add("topics", nargs="*", metavar="TOPIC", help=f"default: all of {', '.join(all_topics())}")
     add("--sizes", type=_numbers, metavar="N,N", help="earlier events; default: 0,10000,100000")
-    add("--repeats", type=int, metavar="N", help="samples for a slow figure; default: 7")
+    add("--repeats", type=int, metavar="N", help="samples for a slow figure; default: 5")
     add("--quick", action="store_true", help="small inputs, to see that everything runs")
     add("--here", action="store_true", help="measure this Python's install: no wheel, no peers")
     add("--large", action="store_true", help="a million events, 200 agents, 5,000 claims; no peers")
@@ -77,7 +77,7 @@ def parse(arguments: list[str]) -> Options:
     return Options(
         given.topics or (_LARGE_TOPICS if given.large else all_topics()),
         given.sizes or sizes,
-        max(1, given.repeats or (1 if given.quick else 7)),
+        max(1, given.repeats or (1 if given.quick else 5)),
         given.quick,
         given.here,
         given.large,
