@@ -166,7 +166,7 @@ def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,link,linkat,write"
     claim = (sys.executable, "-m", "ensemble_git", "claim", *(f"{n}.py" for n in range(paths)))
     project.run("strace", "-f", "-y", "-s", "300", "-e", calls, "-o", trace, *claim)
-    synced, under_way, named, moved = set(), {}, set(), False
+    synced, under_way, twins, named, moved = set(), {}, {}, set(), False
     for line in trace.read_text().splitlines():
         thread = line.split()[0]
         if sync := re.search(r"sync\(\d+<(.*?)>", line):
@@ -175,7 +175,10 @@ def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
             synced.add(under_way.pop(thread))
         elif rename := re.search(r'(?:rename|link)\w*\(.*?"(.*?)".*?"(.*?)"', line):
             source, target = (os.path.normpath(project.git_dir / p) for p in rename.groups())
-            assert source in synced, line
+            if " link" in line and source.endswith(".lock"):
+                twins[target] = source
+                continue
+            assert twins.get(source, source) in synced, line
             synced.discard(os.path.dirname(target))
             named.add(target)
             if target.endswith("refs/heads/ensemble"):

@@ -10,6 +10,7 @@ import click
 from ensemble_git import __version__
 from ensemble_git.cli.session import CONTEXT, Session, common_options
 from ensemble_git.errors import EnsembleError, LedgerUnavailable, UsageError
+from ensemble_git.store import objects
 
 # For each topic of the help, its commands and the module that is loaded when one is run.
 TOPICS = {
@@ -99,6 +100,7 @@ def run(arguments: list[str]) -> int:
     session = Session(as_json="--json" in options)
     if arguments[:1] in ([], ["help"]):
         arguments = [*arguments[1:], "--help"]
+    objects.tune_for_one_process()
     gc.freeze()
     gc.enable()
     try:

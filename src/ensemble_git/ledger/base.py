@@ -170,7 +170,7 @@ class Base:
         from ensemble_git.store import view
 
         self.tip()
-        directory = self.store.refresh_view(thorough=os.access(self.here.common, os.W_OK))
+        directory = self.store.refresh_view()
         view.write_index(self.here.common, self.store.tip().commit)
         return directory
 

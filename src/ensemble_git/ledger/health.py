@@ -78,18 +78,20 @@ def of_state(state: State, here: Worktree, now: str, clock: float) -> Iterator[F
 
 def of_view(store: Store, fix: bool) -> Finding:
     directory = glance.directory(store.common)
-    # Writers wait meanwhile, so that a write under way is not taken for a fault.
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(EnsembleError):
-            stack.enter_context(store.locked())
-        differing = view.differing(store.objects, store.tip().tree)
-        if not differing and view.is_registered(store.common):
-            return Finding("view", PASS, f"the view is current: {directory}")
-        fault = f"differs at {text.listing(differing)}" if differing else "has moved"
-        fault = fault if os.path.isdir(directory) else "is missing"
-        if not fix:
-            return Finding("view", WARN, f"the view {fault}", _FIX)
-        store.refresh_view(thorough=True)
+            stack.enter_context(store.view_held())
+        # Against what it says that it holds: a writer may be about to bring it up to date.
+        marker = glance.Marker(store.common)
+        root = bytes.fromhex(marker.tree) if marker.is_sound else store.tip().tree
+        differing = view.differing(store.objects, root)
+    if not differing and view.is_registered(store.common):
+        return Finding("view", PASS, f"the view is sound: {directory}")
+    fault = f"differs at {text.listing(differing)}" if differing else "has moved"
+    fault = fault if os.path.isdir(directory) else "is missing"
+    if not fix:
+        return Finding("view", WARN, f"the view {fault}", _FIX)
+    store.refresh_view(thorough=True)
     return Finding("view", PASS, f"the view {fault}; it has been rebuilt", fixed=True)
 
 

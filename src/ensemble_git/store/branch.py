@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from ensemble_git import git
+from ensemble_git import git, gitfiles
 from ensemble_git.errors import Busy, EnsembleError, LedgerUnavailable, NoLedger
 from ensemble_git.rules.events import Overtaken
 from ensemble_git.rules.state import State
@@ -171,9 +171,8 @@ class Store:
             yield
             return
         with contextlib.ExitStack() as stack:
-            with disk.explained(self.common):
-                patience = self._lock_timeout if timeout is None else timeout
-                stack.enter_context(lock.held(f"{self.local}/lock", patience))
+            stack.callback(self._show_if_moved)
+            stack.enter_context(self._hold("lock", timeout))
             self._thread.locked = True
             stack.callback(setattr, self._thread, "locked", False)
             yield
@@ -195,14 +194,14 @@ class Store:
         if not self.advance(transaction.tip.commit, transaction.expected):
             return False
         self._known = transaction.tip
-        self.announce(transaction.tip, self.ref)
+        self.announce()
         return True
 
     def advance(self, new: bytes, old: bytes) -> bool:
         """Move the branch to a verified commit, if it is still at `old`."""
         with disk.explained(self.common), disk.Staging() as staging:
             branch = refs.Move(self.common, self.ref, new, staging)
-            mark = refs.Move(self.common, refs.VERIFIED, new, staging)
+            mark = refs.Move(self.common, refs.VERIFIED, new, staging, twin=branch)
             self.save_objects(staging)
             if not branch.finish(old):
                 return False
@@ -211,10 +210,9 @@ class Store:
                 mark.finish(None, sync=False)
         return True
 
-    def announce(self, tip: Tip, ref: str) -> None:
-        """Show the tip that `ref` now names in the view, and wake whoever waits."""
-        with contextlib.suppress(OSError, EnsembleError):
-            view.update(self.objects, ref, tip.commit, tip.tree)
+    def announce(self) -> None:
+        """Wake whoever waits. The view follows once the lock is free, beside the next write."""
+        self._thread.moved = True
         doorbell.ring(self.local)
 
     def save_objects(self, staging: disk.Staging) -> None:
@@ -235,10 +233,30 @@ class Store:
         """The view's directory, rebuilt first if it is missing, stale or moved."""
         self.tip()
         if not self.transaction and (thorough or not glance.Glance(self.common).is_current()):
-            with self.locked(timeout), disk.explained(self.common):
-                tip = self.tip()
-                ref = self.ref if tip == self.branch_tip() else OUTBOX
-                view.update(self.objects, ref, tip.commit, tip.tree, thorough)
-                if not self.remote:
-                    Contact(self.common).remove()
+            self._show(thorough, timeout)
+            if not self.remote:
+                Contact(self.common).remove()
         return glance.directory(self.common)
+
+    def view_held(self, timeout: float | None = None) -> contextlib.AbstractContextManager[object]:
+        """Keep the view as it is. Take this after the writers' lock, or without it."""
+        return self._hold("view-lock", timeout)
+
+    def _hold(self, name: str, timeout: float | None) -> contextlib.ExitStack:
+        stack, patience = contextlib.ExitStack(), self._lock_timeout if timeout is None else timeout
+        with disk.explained(self.common):
+            stack.enter_context(lock.held(f"{self.local}/{name}", patience))
+        return stack
+
+    def _show_if_moved(self) -> None:
+        if getattr(self._thread, "moved", False):
+            self._thread.moved = False
+            with contextlib.suppress(EnsembleError):
+                self._show()
+
+    def _show(self, thorough: bool = False, timeout: float | None = None) -> None:
+        with self.view_held(timeout), disk.explained(self.common):
+            # The stamp first: if the ref moves meanwhile, the view is taken for stale.
+            ref = OUTBOX if self.remote and refs.read(self.common, OUTBOX) else self.ref
+            stamp, tip = gitfiles.ref_stamp(self.common, ref), self.find_tip()
+            view.update(self.objects, ref, stamp, tip, thorough)

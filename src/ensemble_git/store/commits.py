@@ -1,6 +1,8 @@
 """An event as a commit, and back. The body is quoted, so that no text can pass for a trailer."""
 
 import json
+import re
+from binascii import unhexlify
 from typing import NamedTuple
 
 from ensemble_git.errors import Damaged, InvalidInput
@@ -11,6 +13,7 @@ from ensemble_git.rules.state import too_new
 from ensemble_git.store.objects import Objects
 
 _FORMAT = "Ensemble-Format: "
+_LINKS = re.compile(rb"tree (\w{40})\n((?:parent \w{40}\n)*)")
 _HEADERS = ("Event", "Position", "Time", "Agent", "Action")
 
 
@@ -42,12 +45,12 @@ class Commit(NamedTuple):
 
 
 def read(objects: Objects, oid: bytes) -> Commit:
-    head, _, message = objects.read(oid, keep=False).partition(b"\n\n")
-    lines = head.split(b"\n")
-    if not lines[0].startswith(b"tree ") or len(lines[0]) != 45:
+    raw = objects.read(oid, keep=False)
+    found = _LINKS.match(raw)
+    if not found:
         raise NotAnEvent(f"{oid.hex()[:12]} is not a commit", "run `ensemble doctor`")
-    parents = [bytes.fromhex(line[7:].decode()) for line in lines if line.startswith(b"parent ")]
-    return Commit(oid, bytes.fromhex(lines[0][5:].decode()), tuple(parents), message)
+    parents = tuple(map(unhexlify, found[2].split()[1::2]))
+    return Commit(oid, unhexlify(found[1]), parents, raw.partition(b"\n\n")[2])
 
 
 def build(event: Event, tree: bytes, parents: tuple[bytes, ...]) -> bytes:

@@ -83,10 +83,20 @@ class Staging:
                 os.unlink(path)
 
     def add(self, directory: str, template: str, data: bytes, mode: int = 0o666) -> str:
-        path = f"{directory}/{template.format(os.urandom(6).hex())}"
+        path = _unique(directory, template)
         self._open.append(create(path, os.O_EXCL, mode))
         self._paths.add(path)
         write_all(self._open[-1], data)
+        return path
+
+    def link(self, directory: str, template: str, staged: str) -> str:
+        """A second name for a staged file; "" where that cannot be had."""
+        path = _unique(directory, template)
+        try:
+            os.link(staged, path)
+        except OSError:
+            return ""
+        self._paths.add(path)
         return path
 
     def sync(self) -> None:
@@ -101,6 +111,10 @@ class Staging:
     def rename(self, path: str, target: str) -> None:
         _in_place(partial(os.rename, path, target), target)
         self._paths.discard(path)
+
+
+def _unique(directory: str, template: str) -> str:
+    return f"{directory}/{template.format(os.urandom(6).hex())}"
 
 
 def sync_directories(paths: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 We write loose objects ourselves, to sync them all together: libgit2 syncs one at a time.
 """
 
+import os
 import zlib
 from hashlib import sha1
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import pygit2
 
 from ensemble_git import git
 from ensemble_git.errors import Damaged
-from ensemble_git.store import disk
+from ensemble_git.store import disk, glance
 
 COMMIT, TREE, BLOB = b"commit", b"tree", b"blob"
 _CACHE_SIZE = 30_000
@@ -27,6 +28,15 @@ class Missing(Damaged):
     """An object is not in the repository."""
 
 
+def tune_for_one_process() -> None:
+    """libgit2's settings are global, so the command sets these and the API does not."""
+    # git does not hash what it reads either, and we keep our own cache.
+    pygit2.settings.enable_strict_hash_verification(False)
+    pygit2.settings.enable_caching(False)
+    pygit2.settings.mwindow_size = 1 << 20
+    pygit2.settings.mwindow_mapped_limit = 4 << 20
+
+
 def object_id(kind: bytes, data: bytes) -> bytes:
     return sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False).digest()
 
@@ -35,16 +45,18 @@ class Objects:
     def __init__(self, common: str) -> None:
         self.common = common
         self.directory = f"{common}/objects"
+        self._view = glance.directory(common) + "/"
         self.pending: dict[bytes, Pending] = {}
         self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
         self._cache: dict[bytes, bytes] = {}
         self._database = pygit2.Odb(self.directory)
 
-    def read(self, oid: bytes, keep: bool = True) -> bytes:
+    def read(self, oid: bytes, keep: bool = True, path: str = "") -> bytes:
+        """`path` is where a blob lies in the tree."""
         data = self._cache.get(oid)
         if data is None:
             waiting = self.pending.get(oid)
-            data = waiting.data if waiting else self._load(oid)
+            data = waiting.data if waiting else self._from_view(oid, path) or self._load(oid)
             if keep:
                 self.remember(oid, data)
         return data
@@ -85,6 +97,20 @@ class Objects:
             temporary = staging.add(self.directory, "tmp_obj_{}", packed, 0o444)
             renames.append((temporary, f"{self.directory}/{name[:2]}/{name[2:]}"))
         return renames
+
+    def _from_view(self, oid: bytes, path: str) -> bytes:
+        """Live files are scattered over all packs, and reading them there maps most of those."""
+        if not path:
+            return b""
+        try:
+            descriptor = os.open(self._view + path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                data = os.read(descriptor, 4096)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            return b""
+        return data if object_id(BLOB, data) == oid else b""
 
     def _load(self, oid: bytes) -> bytes:
         try:

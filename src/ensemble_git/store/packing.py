@@ -9,7 +9,7 @@ import os
 import time
 
 from ensemble_git import git, gitfiles
-from ensemble_git.store import disk
+from ensemble_git.store import disk, syncing
 from ensemble_git.store.packfile import PREFIX
 
 _PACKS_PER_SIZE = 6
@@ -28,7 +28,8 @@ def pack_loose(common: str, since: bytes, tip: bytes) -> None:
             loose[path] = line
     if loose:
         _pack(common, list(loose.values()), "--window=4")
-        _remove(list(loose))
+        paths = list(loose)
+        syncing.together(_remove, [paths[start::8] for start in range(8)])
 
 
 def merge_packs(common: str) -> None:

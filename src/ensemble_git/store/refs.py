@@ -24,13 +24,17 @@ _PATIENCE = 5.0
 class Move:
     """A ref's next value. Stage it, sync the staging, and only then `finish`."""
 
-    def __init__(self, common: str, name: str, new: bytes, staging: disk.Staging) -> None:
+    def __init__(
+        self, common: str, name: str, new: bytes, staging: disk.Staging, twin: "Move | None" = None
+    ) -> None:
+        """A `twin` with the same value lends its file, which saves writing and freeing one."""
         self._common, self._name, self._new, self._staging = common, name, new.hex(), staging
         self._path = f"{common}/{name}"
         self._staged = ""
         if not gitfiles.uses_reftable(common):
-            value = f"{self._new}\n".encode()
-            self._staged = staging.add(os.path.dirname(self._path), leftovers.STAGED_REF, value)
+            place = os.path.dirname(self._path), leftovers.STAGED_REF
+            linked = staging.link(*place, twin._staged) if twin else ""
+            self._staged = linked or staging.add(*place, f"{self._new}\n".encode())
 
     def finish(self, old: bytes | None, sync: bool = True) -> bool:
         """False when the ref is not `old` any more. Empty means absent; None, any value."""

@@ -1,4 +1,4 @@
-"""Syncing several files at once, so that they share the disk's flushes and the journal's commits.
+"""Waiting for the disk on several files at once, so that they share its flushes and commits.
 
 `concurrent.futures` would do, but costs more to import than a whole write takes.
 """
@@ -7,10 +7,12 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _MOST_THREADS = 12
 _Outcomes = SimpleQueue[OSError | None]
-_Job = tuple[Callable[[int], None], int, _Outcomes]
+_Job = tuple[Callable[[Any], None], Any, _Outcomes]
 
 
 class _Pool:
@@ -31,22 +33,22 @@ class _Pool:
 _pools: dict[int, _Pool] = {}  # by process: a forked child has none of its parent's threads
 
 
-def together(sync: Callable[[int], None], descriptors: Sequence[int]) -> None:
+def together(call: Callable[[T], None], items: Sequence[T]) -> None:
     """Returns when all have ended, and raises the first failure."""
     outcomes = _Outcomes()
     pool = _pools.get(os.getpid()) or _pools.setdefault(os.getpid(), _Pool())
-    pool.grow(len(descriptors) - 1)
-    for descriptor in descriptors[1:]:
-        pool.jobs.put((sync, descriptor, outcomes))
-    for descriptor in descriptors[:1]:
-        _run(sync, descriptor, outcomes)
-    for failure in filter(None, [outcomes.get() for _ in descriptors]):
+    pool.grow(len(items) - 1)
+    for item in items[1:]:
+        pool.jobs.put((call, item, outcomes))
+    for item in items[:1]:
+        _run(call, item, outcomes)
+    for failure in filter(None, [outcomes.get() for _ in items]):
         raise failure
 
 
-def _run(sync: Callable[[int], None], descriptor: int, outcomes: _Outcomes) -> None:
+def _run(call: Callable[[T], None], item: T, outcomes: _Outcomes) -> None:
     try:
-        sync(descriptor)
+        call(item)
     except OSError as error:
         outcomes.put(error)
     else:

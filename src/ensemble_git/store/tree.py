@@ -67,7 +67,7 @@ class Tree:
             return self._written[path]
         directory, name = _split(path)
         entry = self._entries(directory).get(name)
-        return self._objects.read(entry[-20:]) if entry else None
+        return self._objects.read(entry[-20:], path=path) if entry else None
 
     def write(self, path: str, data: bytes) -> None:
         directory, name = _split(path)

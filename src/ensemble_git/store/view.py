@@ -11,13 +11,14 @@ from ensemble_git import git, gitfiles
 from ensemble_git.project.discovery import VIEW_NAME
 from ensemble_git.store import disk, glance, tree
 from ensemble_git.store.objects import BLOB, Objects, object_id
+from ensemble_git.store.transaction import Tip
 
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
 
 
-def update(objects: Objects, ref: str, commit: bytes, root: bytes, thorough: bool = False) -> None:
-    """Bring the view to `commit`, which `ref` names. The caller holds the ledger's lock."""
-    common = objects.common
+def update(objects: Objects, ref: str, stamp: str, tip: Tip, thorough: bool = False) -> None:
+    """Bring the view to `tip`, which `ref` named at `stamp`. The caller holds the view's lock."""
+    common, commit, root = objects.common, tip.commit, tip.tree
     marker, top = glance.Marker(common), glance.directory(common)
     descriptor = disk.create(glance.marker_file(common), 0)
     try:
@@ -30,7 +31,7 @@ def update(objects: Objects, ref: str, commit: bytes, root: bytes, thorough: boo
             _register(common, commit)
             _reconcile(objects, top, root)
         _set_head(common, commit)
-        stamps = (glance.config_stamp(common), ref, gitfiles.ref_stamp(common, ref), common)
+        stamps = (glance.config_stamp(common), ref, stamp, common)
         text = os.fsencode("\n".join(("..", root.hex(), str(glance.boot_time()), *stamps, "")))
         os.pwrite(descriptor, text, 0)
         os.pwrite(descriptor, b"ok", 0)
@@ -65,7 +66,10 @@ def _registry(common: str) -> str:
 def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
     if path.endswith("/"):
         if not after:
-            shutil.rmtree(path, ignore_errors=True)
+            try:
+                os.rmdir(path)
+            except OSError:
+                shutil.rmtree(path, ignore_errors=True)
         return
     if before:
         with contextlib.suppress(FileNotFoundError):

@@ -100,8 +100,8 @@ class Link:
                 return tip
             if old != tip and not store.advance(commit, old.commit):
                 raise Busy(f"{store.ref} moved meanwhile", "try again")
-            seen = outbox.rebase(store, tip)
-            store.announce(seen, store.ref if seen == tip else OUTBOX)
+            outbox.rebase(store, tip)
+            store.announce()
         arrival = Transaction(store.objects, old)
         arrival.tip, arrival.events = tip, {commit: commits.read(store.objects, commit).event()}
         upkeep.tidy(store, arrival)

@@ -18,7 +18,7 @@ def waiting(store: Store) -> list[Event]:
 
 def add(store: Store, transaction: Transaction) -> None:
     _save(store, transaction)
-    store.announce(transaction.tip, OUTBOX)
+    store.announce()
 
 
 def rebase(store: Store, tip: Tip) -> Tip:
@@ -51,7 +51,7 @@ def fold(store: Store) -> None:
         if not store.advance(head.commit, tip.commit):
             raise Busy(f"{store.ref} moved meanwhile", "try again")
         _remove(store, head.commit)
-    store.announce(head, store.ref)
+    store.announce()
 
 
 def _apply(transaction: Transaction, event: Event, keyed: set[str]) -> None:
