@@ -67,6 +67,7 @@ def test_an_error_says_what_to_do_next(alice):
     [
         ("claim src", 1, "conflict"),
         ("claim --no-such-flag", 2, "usage"),
+        ("timeline --limit 99999999999999999999", 2, "usage"),
         ("take", 3, "nothing_pending"),
         ("ack msg_0123456789abcdef", 4, "invalid_input"),
         ("send bob x --type oops", 4, "invalid_input"),

@@ -169,7 +169,7 @@ class Model:
     def respond(self, text, action):
         request = self.requests[text]
         if request.status not in LIVE:
-            if request.status not in ("done", CLOSED_AS.get(action)) and action != "cancel":
+            if request.status != CLOSED_AS.get(action, "done"):
                 raise Refused("Conflict")
         elif action != "ack":
             self._close(text, CLOSED_AS[action])

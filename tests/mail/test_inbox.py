@@ -62,7 +62,9 @@ def test_read_states(alice, bob):
     assert bodies(bob, "--history") == ["three"]
     assert (bodies(bob), counts()) == (["one", "two"], (0, 0, 0))
     assert bodies(bob, "--history") == ["one", "two", "three"]
-    assert bob.ensemble("inbox").stdout.endswith("<!-- no mail; 3 requests still open -->\n")
+    ids = ", ".join(row["messageId"] for row in bob.json("messages", "--mine"))
+    assert bob.ensemble("inbox").stdout.endswith(f"no mail; 3 requests still open: {ids} -->\n")
+    assert alice.json("messages", "--mine") == []
 
 
 def test_counting_and_listing_mark_nothing(alice, bob):
@@ -102,7 +104,6 @@ def test_the_inbox_is_bounded_and_keeps_what_it_left_out(alice, bob):
 
 
 def test_a_typo_and_mail_to_oneself_warn(alice, bob):
-    bob.ensemble("note", "hello")
     assert alice.ensemble("send", "bobb", "x").stderr == (
         "warning: bobb is a new agent; did you mean bob?\n"
     )

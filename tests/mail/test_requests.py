@@ -252,3 +252,37 @@ def test_retiring_returns_held_requests_too(team):
     second = lee.send("ben", "build", after=first.id)
     lee.retire("ben")
     assert statuses(lee, first) == statuses(lee, second) == {"ben": "returned"}
+
+
+def test_a_result_after_a_reply_has_closed_the_request_is_not_lost(project, team):
+    _, _, ann, ben = team
+    sent = ann.send("ben", "work")
+    ben.send("ann", "on it", type="ack", reply_to=sent.id)
+    assert f"closes {sent.id} as done" in project.warnings[-1]
+    for _ in range(2):
+        ben.done(sent.id, body="the real result")
+    assert [message.body for message in read(ann)] == ["on it", "the real result"]
+    for refuse in (ben.nack, ben.blocked, ann.cancel):
+        with pytest.raises(errors.Conflict, match="was done"):
+            refuse(sent.id, reason="too late")
+
+
+@pytest.mark.parametrize("action", ["nack", "cancel"])
+def test_a_claim_goes_back_with_work_that_is_called_off(team, action):
+    _, _, ann, ben = team
+    sent = ann.send("ben", "port", claims=["src", "docs"])
+    ben.claim("docs/guide.md")
+    (ann if action == "cancel" else ben).respond(action, [sent.id], "no")
+    assert [(claim.path, claim.holder) for claim in ann.claims().rows] == [
+        *(("docs/", "ben"), ("docs/guide.md", "ben"), ("src/", "ann"))
+    ]
+
+
+def test_a_claim_that_cannot_go_with_the_work_is_named(project, team):
+    _, lee, ann, ben = team
+    lee.send("@any", "port", claims=["src", "docs"])
+    lee.release("src")
+    ann.claim("src")
+    lee.claim("docs/guide.md")
+    ben.take()
+    assert project.warnings[-1] == "ben does not get the claim on src/, docs/"

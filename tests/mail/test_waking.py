@@ -157,3 +157,12 @@ def test_follow_streams_events(project, alice):
 @pytest.mark.parametrize("bad", ["nan", "-1", "soon"])
 def test_a_bad_timeout_is_a_usage_error(project, bad):
     project.ensemble("wait", f"--timeout={bad}", code=2)
+
+
+def test_a_queued_agent_wakes_when_the_holders_work_lands(project, alice, bob):
+    alice.ledger().claim("src/app.py")
+    alice.commit({"src/app.py": "changed"})
+    bob.ledger().claim("src/app.py", queue=True)
+    assert not wake(bob.ledger())
+    project.git("merge", "--quiet", "alice-work")
+    assert "1 notice" in bob.ensemble("wait", "--timeout", "1m").stdout

@@ -48,7 +48,7 @@ def test_a_body_cannot_imitate_a_message_or_the_footer(alice, bob):
     lines = bob.ensemble("inbox").stdout.splitlines()
     assert len([line for line in lines if line.startswith("#")]) == 2
     assert "\n".join(lines).count("<!--") == 2
-    assert lines[-1] == "<!-- 1 request still open -->"
+    assert lines[-1].startswith("<!-- 1 request still open: msg_")
     assert all(line.isprintable() for line in lines)
 
 

@@ -137,3 +137,15 @@ def test_a_newer_format_is_refused_by_name(project):
     assert "upgrade" in project.ensemble("note", "x", code=6).stderr
     project.ensemble("doctor", "--fix", code=1)
     assert project.git("rev-parse", "ensemble") == newer
+
+
+def test_a_copy_of_a_shared_ledger_is_not_used_as_a_private_one(project, tmp_path):
+    server = clone(project, tmp_path / "server.git", "--bare")
+    copy = clone(server, tmp_path / "copy.git", "--bare").worktree("other")
+    assert "ensemble init" in copy.ensemble("claim", "src", code=6).stderr
+    assert "has not been set up" in copy.ensemble("doctor").stdout
+    copy.ensemble("init")
+    copy.ensemble("claim", "src")
+    assert server.log()[-1] == "other claims src/"
+    copy.git("remote", "rename", "origin", "elsewhere")
+    assert "ensemble remote set NAME" in copy.ensemble("claim", "docs", code=7).stderr

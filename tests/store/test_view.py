@@ -56,6 +56,8 @@ def test_a_write_succeeds_without_it(project):
     assert project.log()[-1] == "sam notes: hello"
 
 
-def test_a_command_run_inside_it_is_the_main_checkouts(project):
+def test_a_command_run_inside_it_reads_but_writes_under_no_guessed_name(project):
     view = Project(project.ledger().path())
-    assert view.json("whoami")["agent"] == "sam"
+    assert view.json("claims") == {}
+    view.ensemble("note", "from whom?", code=2)
+    view.ensemble("note", "from me", "--agent", "bob")

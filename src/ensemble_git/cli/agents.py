@@ -31,7 +31,15 @@ def join(session: Session, name: str, role: str | None) -> None:
     ensemble join alice
     ensemble join sam --role human
     """
+    before = session.ledger.whoami().name
     agent = session.ledger.join(name, role or "")
+    state = session.ledger.state()
+    held, mail = len(state.claims.of(before)), len(state.mail.paths(before))
+    if before != agent.name and (held or mail):
+        session.warn(
+            f"{text.count(held, 'claim')} and {text.count(mail, 'message')} stay with {before}; "
+            f"`ensemble join {before}` goes back"
+        )
     now = session.ledger.whoami()
     if now.name != agent.name:
         session.warn(f"{now.source} still makes you {now.name} here")

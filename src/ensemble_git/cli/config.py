@@ -65,6 +65,10 @@ def edit(session: Session, source: str | None) -> None:
             "there is no terminal for an editor", "use `ensemble config set NAME VALUE`"
         )
     edited = body_of(["-"]) + "\n" if source else _edited(before)
+    if not edited.strip():
+        raise UsageError(
+            "the new config.yaml is empty", "reset a setting with `ensemble config unset`"
+        )
     try:
         values = ledger.configure(edited, replacing=before)
     except EnsembleError as error:

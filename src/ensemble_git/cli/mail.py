@@ -120,7 +120,7 @@ def inbox(
                 "content": content,
                 "messages": [shapes.sent([message]) for message in box.messages],
                 "omitted": box.omitted,
-                "openRequests": box.open_requests,
+                "openRequests": len(box.open_requests),
             },
             lambda: content,
         )

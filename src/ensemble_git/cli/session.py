@@ -1,5 +1,6 @@
 """What every command shares: its common options, its ledger, and how it speaks."""
 
+import contextlib
 import json
 import os
 import sys
@@ -12,7 +13,7 @@ import click
 from ensemble_git.errors import EnsembleError, InvalidInput, LedgerUnavailable
 from ensemble_git.ledger import Ledger
 from ensemble_git.project import discovery
-from ensemble_git.rules import text
+from ensemble_git.rules import text, times
 
 F = TypeVar("F", bound=Callable[..., Any])
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
@@ -21,11 +22,16 @@ _SHIELD = "\0"  # no real argument can hold this
 
 class _Seconds(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        seconds = super().convert(value, param, ctx)
-        return self.fail("it is not a number", param, ctx) if seconds != seconds else seconds
+        with contextlib.suppress(ValueError):
+            if 0 <= float(value) < 1e9:
+                return float(value)
+        with contextlib.suppress(InvalidInput):
+            return times.duration(str(value))
+        return self.fail("give seconds, or a duration such as 10m", param, ctx)
 
 
-SECONDS = _Seconds(0)
+SECONDS = _Seconds()
+ROWS = click.IntRange(0, 10**9)
 
 
 class Session:
@@ -159,9 +165,7 @@ def command(
 
 def limit_option(default: int) -> Callable[[F], F]:
     explanation = f"The most rows to show; 0 is all. Default: {default}."
-    return click.option(
-        "--limit", type=click.IntRange(0), default=default, metavar="N", help=explanation
-    )
+    return click.option("--limit", type=ROWS, default=default, metavar="N", help=explanation)
 
 
 def at_option(function: F) -> F:

@@ -165,6 +165,7 @@ class Crew(Starting):
             else:
                 ended += duties.block(ledger, name, [request], reason)
         for question in dict.fromkeys(one.id for one in duties.asked_by(ledger, name)):
-            ledger.acting_as(name).cancel(question, reason=reason)
-            ended.append(question)
+            with contextlib.suppress(Conflict):  # it has just been answered
+                ledger.acting_as(name).cancel(question, reason=reason)
+                ended.append(question)
         return tuple(ended)

@@ -83,7 +83,10 @@ class Audit(Claims):
         for commit in history.lineage(objects, self.tip().commit):
             if commit.trailer("Time") <= instant:
                 return Tip.at(objects, commit.oid), instant
-        raise Unresolved(f"the ledger has no event as early as {instant}", "use a later time")
+        raise Unresolved(
+            f"{text.excerpt(when)} means {instant}, and the ledger has no event as early as that",
+            "use a later time",
+        )
 
     def _candidates(self, only: Filter) -> Iterator[Commit]:
         tip = self.tip().commit

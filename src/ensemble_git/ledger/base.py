@@ -28,6 +28,7 @@ from ensemble_git.store.transaction import Tip, Transaction
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+STRAY_COPY = "this clone has a copy of the ledger, but has not been set up to use it"
 _RETRY = 1
 _REMINDER = 60  # seconds between two warnings that the copy is old
 
@@ -241,13 +242,27 @@ class Base:
         self, operation: Callable[[Turn], T], *, starting: bool = False, who: Identity | None = None
     ) -> T:
         """Decide `operation` on the newest tip, and publish its event if it makes one."""
-        self._check_writable()
+        self._check_writable(starting)
         decided = self.store.write(lambda open_: self._decide(open_, operation, who), starting)
         return self._conclude(*decided, bind=who is not None)
 
-    def _check_writable(self) -> None:
+    def _check_writable(self, starting: bool = False) -> None:
         if self._pinned:
             raise UsageError("a snapshot cannot be written to", "write through the ledger itself")
+        if self.directory.startswith(self.store.local + "/") and self.whoami().seat:
+            raise UsageError(
+                "the view is nobody's worktree, so it does not say who you are",
+                "change back to your own worktree",
+            )
+        if not starting and self._is_stray_copy():
+            raise NoLedger(STRAY_COPY, "run `ensemble init`, which shares it if a remote has it")
+
+    def _is_stray_copy(self) -> bool:
+        """`git checkout ensemble` and `git clone --bare` copy the branch, and share nothing."""
+        if self.store.remote or identity.clone_token(self.here):
+            return False
+        has_remotes = any(key.startswith("remote.") for key in git.config(self.here.common))
+        return has_remotes and bool(self._tip_or_none().commit)
 
     def _decide(
         self, transaction: Transaction, operation: Callable[[Turn], T], who: Identity | None = None

@@ -30,7 +30,7 @@ def of_repository(store: Store, here: Worktree, fix: bool) -> Iterator[Finding]:
             "checked-out",
             WARN,
             "",
-            "switch that worktree to another branch; `ensemble path` gives a checkout to read",
+            "run `git switch --discard-changes BRANCH` there; to read, see `ensemble path`",
         ),
         on_ledger,
         "the ledger's branch is checked out, where a commit would damage it",

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from ensemble_git.project import discovery
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import delivery, holding, leases
 from ensemble_git.rules.events import Event
@@ -46,6 +47,9 @@ class History:
 
     def why_finished(self, claim: Claim) -> str:
         return self._survey.why_finished(claim)
+
+    def worktree_names(self) -> list[str]:
+        return [found.name for found in discovery.worktrees(self._here) if found.is_linked]
 
     def is_gone(self, worktree: str) -> bool:
         from ensemble_git.project import finished

@@ -18,7 +18,7 @@ class Inbox(NamedTuple):
     agent: str
     messages: list[Message]
     omitted: int = 0
-    open_requests: int = 0
+    open_requests: tuple[str, ...] = ()
     deferred: int = 0
 
 
@@ -74,7 +74,7 @@ class Mail(Claims):
             me,
             [chosen[path] for path in sorted(chosen)],
             len(candidates) - len(chosen),
-            len(state.requests.paths_to(me)) - len(state.requests.paths_to(me, "held")),
+            tuple(p.split("@")[1] for p in state.requests.paths_to(me) if "@held" not in p),
             len(retained) - len(unread) - len(read),
         )
 

@@ -87,11 +87,16 @@ class Requests(Base):
         copies = messages.find(self.state(), history, message_id)
         return history.messages([copies[0].id]) or copies
 
-    def messages(self, *, open_only: bool = False, limit: int = 50) -> Page[Message]:
-        """The latest messages, oldest first, with a row for each recipient. 0 means all."""
-        if open_only:
+    def messages(self, *, open_only: bool = False, to: str = "", limit: int = 50) -> Page[Message]:
+        """The latest messages, oldest first, with a row for each recipient. 0 means all.
+
+        `to` asks for the open requests to one agent.
+        """
+        if open_only or to:
             state = self.state()
-            paths, omitted = last(state.requests.paths(), limit)
+            paths, omitted = last(
+                state.requests.paths_to(to) if to else state.requests.paths(), limit
+            )
             return Page([state.load(Message, path) for path in paths], omitted)
         history, keys = self._history(), ("action:send", "action:ping")
         events = list(islice(history.events(keys), limit or None))

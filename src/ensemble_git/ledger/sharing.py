@@ -1,13 +1,14 @@
 """Sharing the ledger through a remote."""
 
+import contextlib
 import os
 from typing import Any, NamedTuple, Self
 
 from ensemble_git import git
 from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, Unresolved, UsageError
 from ensemble_git.ledger.agents import Agents
-from ensemble_git.ledger.base import StrPath
-from ensemble_git.ledger.findings import Finding
+from ensemble_git.ledger.base import STRAY_COPY, StrPath
+from ensemble_git.ledger.findings import WARN, Finding
 from ensemble_git.ledger.waiting import Waiting
 from ensemble_git.project import identity
 from ensemble_git.store import disk, refs, verification
@@ -215,4 +216,7 @@ class Sharing(Waiting, Agents):
         from ensemble_git.ledger import remote_health
 
         found = remote_health.of_sharing(self.store, fix, self._record, self._flush)
+        with contextlib.suppress(EnsembleError):
+            if self._is_stray_copy():
+                found = iter([Finding("remote", WARN, STRAY_COPY, "run `ensemble init`")])
         return [*super()._findings(fix), *found]

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from ensemble_git.errors import Busy, Conflict, EnsembleError, TimedOut
+from ensemble_git.errors import Busy, Conflict, EnsembleError, RemoteError, TimedOut
 from ensemble_git.ledger.audit import Audit, Filter
 from ensemble_git.ledger.mail import Mail
 from ensemble_git.ledger.requests import Requests
@@ -57,6 +57,8 @@ class Waiting(Requests, Mail, Audit):
                     marks.save({item.key for item in items}, self.clock())
                     return wake.notice(items, me)
                 alarms[:] = filter(None, (due, wake.next_deferral(state.files, me, self.clock())))
+                if places := queues.of(state, me):
+                    alarms.append(self._serve(state, places))
         raise AssertionError
 
     def wait_for(self, *ids: str, timeout: float | None = None) -> list[Message]:
@@ -80,11 +82,7 @@ class Waiting(Requests, Mail, Audit):
                         f"deadlock: whoever holds {queues.paths(waiter)} waits for your claims",
                         "see them with `ensemble claims --mine`, and release one",
                     )
-                # A merge can finish the claim in the way, and does not move the ledger.
-                blockers = queues.holders_blocking(state, place.claims)
-                if any(map(self._history().why_finished, blockers)):
-                    self.tick()
-                alarms[:] = [self.clock() + 2 * _POLL]
+                alarms[:] = [self._serve(state, [place])]
         except (EnsembleError, KeyboardInterrupt):
             if self._write(lambda turn: _leave(turn, waiter)):
                 raise
@@ -132,6 +130,14 @@ class Waiting(Requests, Mail, Audit):
                         f"{failure} after {timeout:g} s", "wait again, or go on with other work"
                     )
                 sleep(min(_POLL, deadline - time.monotonic(), ring_at - self.clock()))
+
+    def _serve(self, state: State, places: list[Waiter]) -> float:
+        """A merge can finish the claim in the way without moving the ledger. When to look again."""
+        wanted = tuple(claim for place in places for claim in place.claims)
+        if any(map(self._history().why_finished, queues.holders_blocking(state, wanted))):
+            with contextlib.suppress(RemoteError):
+                self.tick()
+        return self.clock() + 3 * _POLL
 
     def _next_upkeep(self, state: State, wanted: bool) -> float:
         now = self.clock()

@@ -43,7 +43,8 @@ def mail(message: Message) -> str:
 
 
 def inbox(box: Inbox, clearing: bool = True) -> str:
-    facts = [text.count(box.open_requests, "request") + " still open"]
+    ids = f": {text.listing(list(box.open_requests))}" * bool(box.open_requests)
+    facts = [f"{text.count(len(box.open_requests), 'request')} still open{ids}"]
     facts += [f"{box.deferred} deferred"] * bool(box.deferred)
     if box.omitted:
         again = "run this again" if clearing else "use --since-last-read or --limit 0"

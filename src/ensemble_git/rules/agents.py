@@ -71,11 +71,12 @@ def ensure(turn: Turn, name: str) -> str:
         return known.name
     from difflib import get_close_matches
 
-    others = {agent.name.lower(): agent.name for agent in turn.state.agents.all()}
+    names = [*turn.lookups.worktree_names(), *(agent.name for agent in turn.state.agents.all())]
+    others = {other.lower(): other for other in names}
     similar = get_close_matches(name.lower(), others, n=1, cutoff=0.7)
-    turn.warnings.append(
-        f"{name} is a new agent" + (f"; did you mean {others[similar[0]]}?" if similar else "")
-    )
+    if name.lower() not in others:
+        guess = f"; did you mean {others[similar[0]]}?" if similar else ""
+        turn.warnings.append(f"{name} is a new agent{guess}")
     turn.do(Enrol(name))
     return name
 
@@ -88,7 +89,8 @@ def join(turn: Turn, role: str = "") -> Agent:
         turn.do(Enrol(turn.agent, role))
     agent = turn.state.agents.get(turn.agent)
     assert agent is not None
-    if agent.token != turn.actor.token and turn.actor.token:
+    home = agent.token.partition(":")[0]
+    if turn.actor.token and home != turn.actor.worktree and not turn.lookups.is_gone(home):
         turn.warnings.append(f"another checkout also acts as {agent.name}; you share its inbox")
     if changed or any(isinstance(done, Enrol) for done in turn.steps):
         turn.describe("join", f"joins as {agent.role}")

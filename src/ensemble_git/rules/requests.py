@@ -1,7 +1,7 @@
 """The life of a request: open, acked, and closed in one of five ways."""
 
 from ensemble_git.errors import Conflict, InvalidInput, NothingPending
-from ensemble_git.rules import claims, layout, messages, text, times
+from ensemble_git.rules import claims, layout, messages, patterns, text, times
 from ensemble_git.rules.delivery import CLOSING, Send, Update, tell
 from ensemble_git.rules.records import Message
 from ensemble_git.rules.turn import Turn, check_text
@@ -43,6 +43,9 @@ def close(turn: Turn, request: Message, action: str, body: str, quietly: bool = 
     closed = _update(turn, request, action, body)
     if not quietly:
         _report(turn, closed, "result", body)
+    was_handed_over = request.status != "held" and request.to not in (layout.POOL, request.sender)
+    if action != "done" and was_handed_over and request.paths:
+        _give_back(turn, request, action)
     if action == "done" and turn.state.requests.with_id(request.id):
         return closed
     for follower in _held_behind(turn, request):
@@ -77,10 +80,35 @@ def take(turn: Turn, typed: str = "") -> Message:
 def pass_claims(turn: Turn, request: Message) -> None:
     """Hand over the claims that go with a request, as far as its sender still holds them."""
     if request.to not in (layout.POOL, request.sender):
-        found = (held for path in request.paths for held in turn.state.claims.on(path))
-        going = [held for held in found if held.held_by(request.sender)]
-        if going:
-            claims.hand_over(turn, going, request.to)
+        moved = _move_claims(turn, request.paths, request.sender, request.to)
+        if kept := [path for path in request.paths if patterns.key(path) not in moved]:
+            turn.warnings.append(f"{request.to} does not get the claim on {text.listing(kept)}")
+
+
+def _give_back(turn: Turn, request: Message, action: str) -> None:
+    """Claims go back with work that is called off. Blocked work is half done, and keeps them."""
+    can_move = action != "blocked" and turn.arbiter and turn.state.agents.get(request.sender)
+    moved = _move_claims(turn, request.paths, request.to, request.sender) if can_move else set()
+    held = (claim for path in request.paths for claim in turn.state.claims.on(path))
+    if kept := [claim.path for claim in held if claim.held_by(request.to)]:
+        turn.warnings.append(f"{request.to} keeps the claim on {text.listing(kept)}")
+    if back := [path for path in request.paths if patterns.key(path) in moved]:
+        turn.warnings.append(f"the claim on {text.listing(back)} is back with {request.sender}")
+
+
+def _move_claims(turn: Turn, paths: tuple[str, ...], giver: str, taker: str) -> set[str]:
+    """Those that can go: not one that overlaps another of the giver's. Returns their keys."""
+    found = (held for path in paths for held in turn.state.claims.on(path))
+    going = [held for held in found if held.held_by(giver)]
+    while stuck := [
+        held
+        for held in going
+        if set(turn.state.claims.blocking(held._replace(holder=taker))) - set(going)
+    ]:
+        going = [held for held in going if held not in stuck]
+    if going:
+        claims.hand_over(turn, going, taker)
+    return {patterns.key(held.path) for held in going}
 
 
 def report_late(turn: Turn) -> None:
@@ -125,7 +153,7 @@ def _concerned(turn: Turn, action: str, copies: list[Message]) -> list[Message]:
         raise InvalidInput(f"{first.id} is in the pool", f"run `ensemble take {first.id}` first")
     # As in pi-ensemble, anyone may ack or resolve a message that has one recipient.
     if (action == "done" and is_sender) or (action in ("ack", "done") and len(copies) == 1):
-        return copies
+        return [copy for copy in copies if copy.is_open] or copies
     raise InvalidInput(
         f"{first.id} was sent to {text.listing([copy.to for copy in copies])}, not to {turn.agent}",
         "list the open requests with `ensemble messages --open`",
@@ -137,7 +165,7 @@ def _own(turn: Turn, copies: list[Message]) -> list[Message]:
 
 
 def _respond(turn: Turn, action: str, copy: Message, body: str) -> Message:
-    if not copy.is_open and copy.status not in ("done", CLOSING.get(action)) and action != "cancel":
+    if not copy.is_open and copy.status != CLOSING.get(action, "done"):
         raise Conflict(f"{copy.id} was {copy.status}", f"see why with `ensemble show {copy.id}`")
     if action == "ack":
         if copy.status == "held":
@@ -150,8 +178,13 @@ def _respond(turn: Turn, action: str, copy: Message, body: str) -> Message:
         return acked
     if copy.is_open:
         return close(turn, copy, action, body)
-    turn.warnings.append(f"{copy.id} was {copy.status} already, so nothing was recorded")
-    return copy
+    if not body or any((act.action, act.body) == (action, body) for act in copy.acts):
+        turn.warnings.append(f"{copy.id} was {copy.status} already, so nothing was recorded")
+        return copy
+    # A reply may have closed it before the real result came, which must not be lost.
+    again = _update(turn, copy, action, body)
+    _report(turn, again, "result", body)
+    return again
 
 
 def _update(turn: Turn, copy: Message, action: str, body: str = "") -> Message:

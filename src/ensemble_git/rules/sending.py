@@ -101,7 +101,11 @@ def recipients(turn: Turn, typed: tuple[str, ...], message_type: str) -> tuple[s
                 )
             return (layout.POOL,)
         if name.startswith("@"):
-            values.one_of("group", *_GROUPS, layout.POOL)(name.lower())
+            if name.lower() not in _GROUPS:
+                raise InvalidInput(
+                    f"there is no group {text.excerpt(name)}",
+                    f"write an agent's name without @, or use {', '.join(_GROUPS)} or @any",
+                )
             members = (a.name for a in turn.state.agents.all() if a.role in _GROUPS[name.lower()])
             names += [member for member in members if member != turn.agent]
             continue
@@ -157,4 +161,9 @@ def _answer(turn: Turn, reply: Send, parents: list[Message]) -> None:
         turn.do(Update(parent.id, parent.to, "reply", "", reply.id, reply.type, finished))
         if parent.is_open and reply.type not in REQUEST_TYPES:
             told = parent.sender.lower() in map(str.lower, (*reply.to, turn.agent))
+            if reply.type != "result":
+                turn.warnings.append(
+                    f"this {reply.type} closes {parent.id} as done; `ensemble ack` and "
+                    "`send --for` leave a request open"
+                )
             requests.close(turn, parent, "done", f"auto-closed by {reply.id}", quietly=told)

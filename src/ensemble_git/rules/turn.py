@@ -38,6 +38,9 @@ class Lookups(Protocol):
     def why_finished(self, claim: Claim) -> str:
         """`landed` or `vanished` when the claim protects no work any more, else ""."""
 
+    def worktree_names(self) -> list[str]:
+        """The linked worktrees here: each is an agent, even before its first write."""
+
     def is_gone(self, worktree: str) -> bool:
         """Whether this token's worktree was on this machine and is no more."""
 

@@ -139,6 +139,11 @@ class Transport:
 
     def unreachable(self, why: str) -> Unreachable:
         name = redacted(self.name)
+        if git.run(self._place, "remote", "get-url", "--", self.name, check=False).code:
+            return Unreachable(
+                f"the ledger is shared through {name}, and there is no such remote any more",
+                "name one from `git remote` with `ensemble remote set NAME`",
+            )
         return Unreachable(
             f"{name} is out of reach ({why})",
             f"run `ensemble sync` once `git ls-remote {name}` works without a prompt",
