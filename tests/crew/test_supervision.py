@@ -42,7 +42,7 @@ def test_when_the_watcher_died_too_the_next_command_catches_up(project):
         os.kill(process.pid, signal.SIGKILL)
     becomes(project, "worker", "exited")
     assert outcome(project, request)[0] == "blocked"
-    assert not started_here()
+    until(lambda: not started_here())
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,7 @@ def test_a_shallow_clone_is_refused(project, folder, bring, tmp_path):
     bring()
     project.git("clone", "-q", "--depth=1", "-b", "ensemble", project.path.as_uri(), "../shallow")
 
+    Project(tmp_path / "shallow").git("remote", "remove", "origin")
     with pytest.raises(LedgerUnavailable, match="lacks the ledger's past"):
         Project(tmp_path / "shallow").ledger().import_folder(folder.path)
 

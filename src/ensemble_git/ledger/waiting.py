@@ -15,7 +15,7 @@ from ensemble_git.rules.records import Message, Waiter
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
 from ensemble_git.rules.wake import Item
-from ensemble_git.store import disk, doorbell, lock
+from ensemble_git.store import doorbell
 from ensemble_git.store.announced import Announced
 
 # Writers ring the doorbell. This finds a change that came without a ring.
@@ -41,12 +41,8 @@ class Waiting(Requests, Mail, Audit):
         """
         me = self.whoami().name
         self.tip()
-        with contextlib.ExitStack() as stack:
-            try:
-                with disk.explained(self.here.common):
-                    stack.enter_context(lock.held(f"{self.store.local}/waiting/{me.lower()}", 0))
-            except Busy:
-                raise Busy(f"another process is waiting for {me}", "let that one wait") from None
+        busy = Busy(f"another process is waiting for {me}", "let that one wait")
+        with self.store.hold(f"waiting/{me.lower()}", 0, busy):
             alarms: list[float] = []
             for state in self.changes(timeout, "nothing new came", alarms):
                 items, marks = self._items(state), Announced(self.here.common, me)

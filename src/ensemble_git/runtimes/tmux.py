@@ -1,6 +1,5 @@
 """Waking any terminal agent, by typing the notice into its tmux pane."""
 
-import contextlib
 import subprocess
 import time
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from ensemble_git.errors import Busy, TimedOut, Unresolved
 from ensemble_git.ledger import Ledger
 from ensemble_git.rules import text
 from ensemble_git.runtimes import processes, waking
-from ensemble_git.store import disk, lock
 
 _PASTE_PAUSE = 0.4  # or an agent takes the line and its Enter for one paste
 
@@ -76,12 +74,8 @@ def wakes(ledger: Ledger, pane: Pane, timeout: float | None) -> Iterator[str]:
     """Type each notice as it falls due, and give it. Only an error ends this."""
     ledger.tip()
     me = ledger.whoami().name
-    with contextlib.ExitStack() as stack:
-        try:
-            with disk.explained(ledger.here.common):
-                stack.enter_context(lock.held(f"{ledger.store.local}/waiting/{me.lower()}@tmux", 0))
-        except Busy:
-            raise Busy(f"another process is waking {me}", "let that one do it") from None
+    busy = Busy(f"another process is waking {me}", "let that one do it")
+    with ledger.store.hold(f"waiting/{me.lower()}@tmux", 0, busy):
         yield from _wakes(ledger, pane, timeout)
 
 

@@ -172,7 +172,7 @@ class Store:
             return
         with contextlib.ExitStack() as stack:
             stack.callback(self._show_if_moved)
-            stack.enter_context(self._hold("lock", timeout))
+            stack.enter_context(self.hold("lock", timeout))
             self._thread.locked = True
             stack.callback(setattr, self._thread, "locked", False)
             yield
@@ -240,12 +240,18 @@ class Store:
 
     def view_held(self, timeout: float | None = None) -> contextlib.AbstractContextManager[object]:
         """Keep the view as it is. Take this after the writers' lock, or without it."""
-        return self._hold("view-lock", timeout)
+        return self.hold("view-lock", timeout)
 
-    def _hold(self, name: str, timeout: float | None) -> contextlib.ExitStack:
+    def hold(
+        self, name: str, timeout: float | None, busy: Busy | None = None
+    ) -> contextlib.ExitStack:
+        """Take one of this clone's locks, or raise `busy`."""
         stack, patience = contextlib.ExitStack(), self._lock_timeout if timeout is None else timeout
-        with disk.explained(self.common):
-            stack.enter_context(lock.held(f"{self.local}/{name}", patience))
+        try:
+            with disk.explained(self.common):
+                stack.enter_context(lock.held(f"{self.local}/{name}", patience))
+        except Busy as error:
+            raise busy or error from None
         return stack
 
     def _show_if_moved(self) -> None:

@@ -20,7 +20,7 @@ from ensemble_git.errors import (
     TooNew,
 )
 from ensemble_git.rules import offline, text, times
-from ensemble_git.store import commits, disk, history, lock, refs, upkeep, verification
+from ensemble_git.store import commits, disk, history, refs, upkeep, verification
 from ensemble_git.store.branch import OUTBOX, Store
 from ensemble_git.store.contact import Contact
 from ensemble_git.store.remote import outbox, pacing, transport
@@ -53,19 +53,10 @@ class Link:
         self.name = transport.redacted(name)
         self.transport = Transport(store.common, name, store.ref)
 
-    @contextlib.contextmanager
-    def exclusive(self, patience: float = _PATIENCE) -> Iterator[None]:
+    def exclusive(self, patience: float = _PATIENCE) -> contextlib.AbstractContextManager[object]:
         """Hold the remote's lock. Take it before the ledger's."""
-        with contextlib.ExitStack() as stack:
-            try:
-                with disk.explained(self.store.common):
-                    stack.enter_context(lock.held(f"{self.store.local}/remote-lock", patience))
-            except Busy:
-                raise Crowded(
-                    f"other processes here have kept {self.name} busy for {patience:g} s",
-                    "try again",
-                ) from None
-            yield
+        message = f"other processes here have kept {self.name} busy for {patience:g} s"
+        return self.store.hold("remote-lock", patience, Crowded(message, "try again"))
 
     def refresh(self, only_if_due: bool = False, bulk: bool = False) -> None:
         """Bring the copy up to the remote's tip."""
