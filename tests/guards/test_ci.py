@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from itertools import count
 from pathlib import Path
 
@@ -148,6 +149,22 @@ def test_a_pull_request_that_squashes_the_holders_work_passes(host, project, ali
     edit(alice, 15)
     alice.git("push", "--quiet", "origin", "HEAD")
     assert gate(*host.pull_request(bob)).clear
+
+
+def test_work_under_an_earlier_claim_passes_and_a_later_edit_does_not(host, alice, bob, edit):
+    edit(alice, 1)
+    bob.ledger("carol").claim(LOGIN, queue=True)
+    alice.ledger().release_all()
+    assert gate(*host.pull_request(alice)).clear
+    assert not gate(*host.pull_request(alice, fork=True)).clear
+    edit(alice, 2, commit=False)
+    alice.git("commit", "-qam", "More", env={"GIT_COMMITTER_DATE": f"{int(time.time()) + 5} +0000"})
+    assert not gate(*host.pull_request(alice)).clear
+
+
+def test_a_checkout_with_no_ledger_is_told_to_name_the_remote(host):
+    job = host.checkout("refs/heads/main")
+    assert "--remote origin" in job.ensemble("check", "--base", "HEAD", code=6).stderr
 
 
 def test_a_merge_queue_entry_owns_what_its_pull_request_does(host, origin, alice, bob, edit):

@@ -109,8 +109,8 @@ def test_a_push_sees_a_claim_made_a_moment_ago_on_another_machine(project, bob, 
     project.git("clone", "--quiet", origin.path, tmp_path / "far")
     far = type(project)(tmp_path / "far").ledger("carol")
     far.init()
-    bob.commit({"README.md": "new\n"})
     far.claim("README.md")
+    bob.commit({"README.md": "new\n"})
     assert "README.md is claimed by carol" in refused(bob, "origin", "HEAD")
 
 

@@ -1,19 +1,26 @@
 """Checking paths, the index or a branch against the open claims. A check writes no event."""
 
 from collections.abc import Callable, Collection, Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from ensemble_git.errors import LedgerUnavailable, Unresolved
+from ensemble_git.errors import LedgerUnavailable, NoLedger, Unresolved
 from ensemble_git.ledger.base import StrPath
+from ensemble_git.ledger.claims import path_keys
 from ensemble_git.ledger.sharing import Sharing
 from ensemble_git.project import changes, identity
-from ensemble_git.rules import guard, patterns
+from ensemble_git.rules import guard, holding, leases, patterns
 from ensemble_git.rules.guard import Verdict
-from ensemble_git.rules.records import Claim
+from ensemble_git.rules.records import TOUCHED, Claim
+from ensemble_git.store import history
+from ensemble_git.store.transaction import Tip
 
 if TYPE_CHECKING:
     from ensemble_git.project.base_branch import BaseBranch
     from ensemble_git.project.changes import Change
+    from ensemble_git.project.earlier import Ended
+
+_MOST_EVENTS = 300
 
 
 class Checks(Sharing):
@@ -56,7 +63,11 @@ class Checks(Sharing):
         """
         from ensemble_git.project import proposal
 
-        ledger = self.at_remote(remote) if remote else self.snapshot()
+        try:
+            ledger = self.at_remote(remote) if remote else self.snapshot()
+        except NoLedger as error:
+            hint = error.hint if remote else "to read a shared ledger, add `--remote origin`"
+            raise NoLedger(error.message, hint) from None
         trunk = ledger._base_branch().name
         try:
             proposed = proposal.read(self.here, self.env, base, head, branches, trunk, remote)
@@ -67,7 +78,7 @@ class Checks(Sharing):
             return claim.held_by(self._named) or not proposed.owners.isdisjoint(claim.branches)
 
         verdict = ledger._judge(proposed.change.contents, is_own, require_claim)
-        return ledger._standing(proposed.excuse(self.here, verdict))
+        return ledger._standing(proposed.excuse(self.here, verdict, ledger._ended))
 
     def _is_mine(self) -> Callable[[Claim], bool]:
         me = self.whoami().name
@@ -97,8 +108,29 @@ class Checks(Sharing):
         if not (verdict.blocked or verdict.warned or verdict.unclaimed):
             return verdict
         from ensemble_git.project import carrying
+        from ensemble_git.project.earlier import Earlier
 
-        return carrying.excuse(self.here, verdict, change, self._base_branch(), judged)
+        def earlier(left: Verdict) -> Earlier:
+            return Earlier(self.here, self._ended(left))
+
+        return carrying.excuse(self.here, verdict, change, self._base_branch(), judged, earlier)
+
+    def _ended(self, verdict: Verdict) -> "list[Ended]":
+        """The claims that came before those in the way, as they last stood. Newest first."""
+        from ensemble_git.project.earlier import Ended
+
+        objects, found = self.store.objects, list[Ended]()
+        keys = {key for hit in verdict.blocked for key in path_keys(hit.claim.path)}
+        for commit in islice(self.store.index.find(self.tip().commit, sorted(keys)), _MOST_EVENTS):
+            event, previous = commit.event(), history.predecessor(commit)
+            if not (drops := event.steps_of(holding.Drop)) or not objects.has(previous):
+                continue
+            state = self.store.state(Tip.at(objects, previous))
+            for drop in drops:
+                if (old := state.claims.get(drop.path, drop.id)) and old.mode != TOUCHED:
+                    used = (use.branch for use in event.steps_of(leases.Use) if use.id == old.id)
+                    found.append(Ended(old._replace(branches=(*old.branches, *used)), event.time))
+        return found
 
     def _standing(self, verdict: Verdict) -> Verdict:
         """Without the claims that are finished: those block nobody."""

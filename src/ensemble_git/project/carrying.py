@@ -4,7 +4,7 @@ Whoever merges, squashes, picks or rebases a holder's work changes the holder's 
 whoever catches up with the base branch. Neither is an edit, and no guard may stop it.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
 from ensemble_git import git
@@ -12,12 +12,12 @@ from ensemble_git.project import branches, changes, graph, identity
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.changes import DELETED, RAW, Change, Contents
 from ensemble_git.project.discovery import Worktree
+from ensemble_git.project.earlier import Earlier, pathspecs
 from ensemble_git.rules.guard import Verdict
 from ensemble_git.rules.records import Claim
 
 _MOST_COMMITS = 1000
 _MOST_MERGES = 20
-_MOST_PATHSPECS = 200
 # The user's `log.*` settings must not change what is listed.
 _LOG = ("log", *RAW, "--format=", "--root", "--no-show-signature", "--no-follow", "--full-history")
 
@@ -28,9 +28,10 @@ def excuse(
     change: Change,
     base: BaseBranch,
     judged: Collection[str],
+    earlier: Callable[[Verdict], Earlier],
     foreign: Collection[str] = (),
 ) -> Verdict:
-    """`verdict` without what `change` took from the base branch or from a holder's branch.
+    """`verdict` without what `change` took from the base branch, a holder, or `earlier` work.
 
     `judged` names the local branches that the change is on: they cannot vouch for it. No copy of a
     `foreign` branch can.
@@ -48,11 +49,31 @@ def excuse(
             wanted.setdefault(tip, set()).add(path)
     carried = sources.from_holders(wanted)
     verdict = verdict._replace(unclaimed=tuple(p for p in verdict.unclaimed if p not in cleared))
-    return verdict.without(
+    verdict = verdict.without(
         lambda hit: (
             hit.path in cleared or any(hit.path in carried[tip] for tip in holders.tips(hit.claim))
         )
     )
+    if not verdict.blocked:
+        return verdict
+    return _without_earlier(verdict, change, earlier(verdict), sources, holders)
+
+
+def _without_earlier(
+    verdict: Verdict, change: Change, earlier: Earlier, sources: "_Sources", holders: "_Holders"
+) -> Verdict:
+    def origin(claim: Claim) -> tuple[object, ...]:
+        """Claims that were made together are asked about together."""
+        return claim.since, claim.previous_since, claim.worktree, claim.branches
+
+    groups: dict[tuple[object, ...], tuple[Claim, set[str]]] = {}
+    for path, claim in verdict.blocked:
+        groups.setdefault(origin(claim), (claim, set()))[1].add(path)
+    passed: dict[tuple[object, ...], set[str]] = {}
+    for key, (claim, paths) in groups.items():
+        commits = earlier.commits(claim, paths, change.before, change.after)
+        passed[key] = sources.from_commits(commits, holders.tips(claim))
+    return verdict.without(lambda hit: hit.path in passed.get(origin(hit.claim), ()))
 
 
 class _Holders:
@@ -123,6 +144,22 @@ class _Sources:
             carried[tip] = found
         return carried
 
+    def from_commits(self, vouching: Mapping[str, set[str]], holders: list[str]) -> set[str]:
+        """What comes from these commits, also when it is mixed with the holders' work."""
+        found, after = set[str](), self._change.after
+        for commit, paths in vouching.items():
+            found |= self._landed(paths - found, commit)
+        alike: dict[tuple[str, ...], set[str]] = {}
+        for path in set[str]().union(*vouching.values()) - found if after else ():
+            commits = [commit for commit, paths in vouching.items() if path in paths]
+            alike.setdefault((*commits, *holders), set()).add(path)
+        for tips, paths in alike.items():
+            for tip in tips:
+                picked = ("--cherry-pick", "--right-only", f"{tip}...{after}")
+                others = (f"^{other}" for other in tips if other != tip)
+                found |= self._untouched(paths - found, *picked, *others)
+        return found
+
     def _differences(self, commits: Collection[str]) -> dict[str, Contents]:
         """How each commit differs from the start of the change, with one process for them all."""
         before = self._change.before
@@ -185,8 +222,7 @@ class _Sources:
             return []
         start = [f"^{self._change.before}"] if self._change.before else []
         # With paths, git would compare patches for --cherry-pick on those paths alone: as we want.
-        named = [f":(literal){path}" for path in paths] if len(paths) <= _MOST_PATHSPECS else []
-        listing = self._git(*_LOG, *arguments, *start, "--", *named)
+        listing = self._git(*_LOG, *arguments, *start, "--", *pathspecs(paths))
         is_whole = not listing.code and listing.output[-1:] in (b"", b"\0")
         return list(changes.entries(listing)) if is_whole else None
 

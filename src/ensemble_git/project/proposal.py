@@ -1,14 +1,16 @@
 """A branch that is proposed for merging: what it changes, and whose claims it may use."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from ensemble_git.project import base_branch, carrying, changes, ci
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.changes import Change
 from ensemble_git.project.discovery import Worktree
+from ensemble_git.project.earlier import Earlier, Ended
 from ensemble_git.project.fetching import Source
 from ensemble_git.rules.guard import Verdict
+from ensemble_git.rules.records import Claim
 
 
 class Proposal(NamedTuple):
@@ -20,20 +22,36 @@ class Proposal(NamedTuple):
     beneath: str  # the project's base branch, when the change is stacked on another
     source: Source | None
 
-    def excuse(self, here: Worktree, verdict: Verdict) -> Verdict:
+    def excuse(
+        self, here: Worktree, verdict: Verdict, ended: Callable[[Verdict], list[Ended]]
+    ) -> Verdict:
         """`verdict` without the work that the change only carries. A shallow checkout has yet to
         get the holders' branches for that."""
-        held = {name for hit in verdict.blocked for name in hit.claim.branches}
-        if self.source and (wanted := sorted(held - self.foreign - {self.base.name})):
-            self.source.deepen(self.change.after, self.source.branches(wanted))
-        verdict = carrying.excuse(here, verdict, self.change, self.base, self.judged, self.foreign)
+        nobodys = self.foreign | {self.base.name}
+
+        def fetch(claims: list[Claim]) -> None:
+            wanted = sorted({name for claim in claims for name in claim.branches} - nobodys)
+            if self.source and wanted:
+                self.source.deepen(self.change.after, self.source.branches(wanted))
+
+        def earlier(left: Verdict) -> Earlier:
+            found = ended(left)
+            fetch([old.claim for old in found])
+            return Earlier(here, found, needs_claim=True, distrusted=nobodys)
+
+        def against(base: BaseBranch, left: Verdict) -> Verdict:
+            return carrying.excuse(
+                here, left, self.change, base, self.judged, earlier, self.foreign
+            )
+
+        fetch([hit.claim for hit in verdict.blocked])
+        verdict = against(self.base, verdict)
         if verdict.clear or not self.beneath:
             return verdict
         if self.source:
             self.source.deepen(self.change.after, self.source.branches([self.beneath]))
         trunk = base_branch.find(here, self.beneath)
-        below = BaseBranch(trunk.name, remote=trunk.remote or trunk.local)
-        return carrying.excuse(here, verdict, self.change, below, self.judged, self.foreign)
+        return against(BaseBranch(trunk.name, remote=trunk.remote or trunk.local), verdict)
 
 
 def read(

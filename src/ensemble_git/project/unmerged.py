@@ -1,9 +1,11 @@
 """Changes to a path that sit on another branch. A release does not mean that work has merged."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ensemble_git import gitfiles
 from ensemble_git.project import base_branch, branches, changes, graph
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import patterns, text
@@ -11,17 +13,20 @@ from ensemble_git.rules.claims import Target
 
 _ABANDONED_AFTER = 30 * 86_400
 _BRANCHES_COMPARED = 50
+_DETACHED = "worktrees/"
 
 
 class Unmerged(NamedTuple):
     branch: str
     paths: tuple[str, ...]
     is_base: bool = False
+    is_detached: bool = False  # `branch` then names the worktree
 
     def sentence(self) -> str:
         names = text.listing([text.one_line(path) for path in self.paths])
         advice = "merge or rebase before you edit" if self.is_base else "your edits may conflict"
-        return f"branch {text.one_line(self.branch)} has changes to {names} that you lack; {advice}"
+        kind = "worktree" if self.is_detached else "branch"
+        return f"{kind} {text.one_line(self.branch)} has changes to {names} that you lack; {advice}"
 
 
 def covered(found: list[graph.Change], targets: Sequence[Target]) -> list[graph.Change]:
@@ -57,8 +62,18 @@ def elsewhere(
             if lacking and history.merge_base(head.commit, tip):
                 seen.update((change.path, change.new) for change in lacking)
                 paths = tuple(change.path for change in lacking)
-                found.append(Unmerged(branches.short(ref), paths, is_base))
+                is_detached = ref.startswith(_DETACHED)
+                name = ref.split("/")[1] if is_detached else branches.short(ref)
+                found.append(Unmerged(name, paths, is_base, is_detached))
     return found
+
+
+def _detached(here: Worktree) -> dict[str, str]:
+    """The linked worktrees that are on no branch, by git's name for their heads."""
+    registry = f"{here.common}/{_DETACHED}"
+    names = os.listdir(registry) if os.path.isdir(registry) else []
+    heads = {f"{_DETACHED}{name}/HEAD": gitfiles.read(f"{registry}{name}/HEAD") for name in names}
+    return {ref: tip for ref, tip in heads.items() if len(tip) == 40 and " " not in tip}
 
 
 def _candidates(
@@ -66,7 +81,7 @@ def _candidates(
 ) -> list[tuple[str, str]]:
     """The base branch, and then the others that are in use, newest first."""
     history, ranked = graph.of(here.common), []
-    for ref, tip in branches.tips(here).items():
+    for ref, tip in (branches.tips(here) | _detached(here)).items():
         is_base = branches.name(ref) == base.name
         # The pushed copy of one's own branch differs after every amend or rebase.
         if tip == head.commit or (branches.name(ref) == head.branch and not is_base):

@@ -17,7 +17,7 @@ write the ledger, use the ensemble MCP tools instead.
 `ensemble claim PATH --queue`, ask with `ensemble send NAME "..." --type question`, or do \
 other work.
 - `ensemble check PATH` says whether you may edit. `ensemble conflicts` forecasts merge conflicts.
-- Commit your work, then `ensemble release PATH`.
+- Commit your work, then `ensemble release PATH`. Those commits can still be pushed and merged.
 
 **Mail.** When told that you have messages, run `ensemble inbox`. Otherwise run \
 `ensemble pending` between steps. A handoff or question stays open until you settle it:
