@@ -156,11 +156,20 @@ def test_a_claim_outlives_its_worktree_only_with_unmerged_work(
         project.git("worktree", "remove", str(alice.path))
     else:
         shutil.rmtree(alice.path)
+        project.git("worktree", "prune")
     bob.ledger().claim("docs/", "resource:db")
     assert "worktree is gone" in notices("alice")[0]
     assert stands(bob)
     land(project, "squash")
     assert not stands(bob)
+
+
+def test_a_moved_worktree_keeps_its_claims(project, alice, bob):
+    work(alice)
+    land(project, "squash")
+    alice.write({FILE: "in progress\n"})
+    alice.path.rename(alice.path.with_name("moved"))
+    assert stands(bob)
 
 
 def test_a_locked_worktree_is_not_gone(project, alice, bob):
@@ -251,7 +260,7 @@ def test_deletions_binary_files_and_pushed_branches_are_reported(project, alice)
     alice.git("rm", "--quiet", "docs/guide.md")
     alice.git("commit", "--quiet", "--message", "Swap")
     found = clone(project).ledger().unmerged_elsewhere("**")
-    assert found == [("origin/alice-work", ("docs/guide.md", "logo.png"), False)]
+    assert found == [("origin/alice-work", ("docs/guide.md", "logo.png"), False, False)]
 
 
 def test_what_is_not_worth_a_warning(project, alice, bob):

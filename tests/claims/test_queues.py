@@ -141,13 +141,31 @@ def test_wait_records_a_lapse_by_itself(alice, bob, holders):
 
 def test_wait_leaves_the_queue_when_it_times_out(alice, bob):
     alice.ledger().claim("src/")
-    assert "still held" in bob.ensemble("claim", "src/", "--wait", "0.1", code=3).stderr
+    said = bob.ensemble("claim", "src/", "--wait", "0.1", code=3).stderr
+    assert "still held" in said and "you have left the queue" in said
     assert bob.ledger().queue() == []
 
 
-def test_wait_refuses_to_close_a_deadlock(alice, bob):
+def test_wait_keeps_a_place_that_was_there_before(alice, bob):
+    alice.ledger().claim("src/")
+    place = bob.ledger().claim("src/", queue=True).waiter
+    assert "keep your place" in bob.ensemble("claim", "src/", "--wait", "0.1", code=3).stderr
+    assert bob.ledger().queue() == [place]
+
+
+def test_a_wait_that_is_terminated_leaves_the_queue(alice, bob):
+    alice.ledger().claim("src/")
+    process = start_waiting(bob)
+    time.sleep(0.5)  # until its write has returned
+    process.terminate()
+    process.communicate()
+    assert bob.ledger().queue() == []
+
+
+def test_wait_refuses_to_close_a_deadlock(alice, bob, notices):
     alice.ledger().claim("a")
     bob.ledger().claim("b")
     alice.ledger().claim("b", queue=True)
     assert "deadlock" in bob.ensemble("claim", "a", "--wait", "60", code=1).stderr
     assert waiting(bob.ledger()) == ["alice"]
+    assert notices("alice") == notices("bob") == []

@@ -65,6 +65,8 @@ def check(
         raise UsageError("--head, --branch and --remote go with --base", _HELP)
     if "" in (base, head, remote):
         raise UsageError("--base, --head or --remote is empty", "see that its variable is set")
+    if "-" in paths:
+        raise UsageError("paths are not read from stdin", "give them as arguments, or use --staged")
     try:
         ledger = session.ledger
         if base is not None:
@@ -100,7 +102,8 @@ def _report(session: Session, verdict: Verdict) -> None:
     session.left_out(omitted, "line", "--json")
     if not verdict.clear:
         directory = os.path.relpath(session.ledger.directory, session.ledger.root)
-        session.fail(Conflict(verdicts.headline(verdict), verdicts.hint(verdict, directory)))
+        hint = verdicts.hint(verdict, directory, session.agent)
+        session.fail(Conflict(verdicts.headline(verdict), hint))
 
 
 def _for_github(session: Session, verdict: Verdict) -> None:

@@ -51,6 +51,8 @@ def claim(
     ensemble claim 'docs/**/*.md' resource:port-8080 --ttl 30m
     ensemble claim src/app.py --wait 600
     """
+    if "-" in paths:
+        raise UsageError("paths are not read from stdin", "give them as arguments")
     ledger = session.ledger
     result = ledger.claim(
         *paths,
@@ -60,9 +62,15 @@ def claim(
         force=force,
         queue=queue or wait is not None,
         allow_secret=allow_secret,
+        refuse_deadlock=wait is not None,
     )
     if result.waiter and wait is not None:
-        result = ledger.wait_in_queue(result.waiter, wait)
+        import signal
+
+        # Nobody would be there to use the claim, so this leaves the queue as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        was_queued = result.waiter.since != result.time
+        result = ledger.wait_in_queue(result.waiter, wait, stay=was_queued)
     if result.waiter and result.waiter.deadlocked:
         session.warn("deadlock: the holder is waiting for a claim of yours")
     line = f"claimed {_names(result.claims)}"

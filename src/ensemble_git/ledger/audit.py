@@ -91,7 +91,7 @@ class Audit(Claims):
     def _candidates(self, only: Filter) -> Iterator[Commit]:
         tip = self.tip().commit
         if only.path:
-            keys = path_keys(self.target(only.path).path)
+            keys = path_keys(self._asked_about(only.path)[0].path)
         elif only.action:
             keys = [f"action:{action}" for action in _actions(only)]
         elif only.agent:
@@ -104,7 +104,7 @@ class Audit(Claims):
 
     def _matching(self, candidates: Iterator[Commit], only: Filter, words: str) -> Iterator[Event]:
         since = only.since and times.moment(only.since, self.now())
-        probe = self._probe(self.target(only.path)) if only.path else None
+        probes = self._probes(only.path) if only.path else []
         actions, people = _actions(only), _agent_keys(only)
         wanted = patterns.fold(words)
         # The longest stretch that a commit holds as it is, to rule most out undecoded.
@@ -118,7 +118,7 @@ class Audit(Claims):
             if (
                 (not actions or event.action in actions)
                 and (not people or not event.mentions().isdisjoint(people))
-                and (probe is None or concerns(event, probe))
+                and (not probes or any(concerns(event, probe) for probe in probes))
                 and (not wanted or wanted in patterns.fold(event.body))
             ):
                 yield event

@@ -1,10 +1,11 @@
 """Checking paths, the index or a branch against the open claims. A check writes no event."""
 
+import os
 from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ensemble_git.errors import LedgerUnavailable, NoLedger, Unresolved
+from ensemble_git.errors import InvalidInput, LedgerUnavailable, NoLedger, Unresolved
 from ensemble_git.ledger.base import StrPath
 from ensemble_git.ledger.claims import path_keys
 from ensemble_git.ledger.sharing import Sharing
@@ -27,12 +28,18 @@ class Checks(Sharing):
     def check(self, *paths: StrPath, require_claim: bool = False) -> Verdict:
         """May this agent change these files, or anything in these directories and globs?"""
         state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
-        targets, is_mine = [self.target(path) for path in paths], self._is_mine()
+        for path in (os.fspath(typed) for typed in paths):
+            if "\n" in path and not os.path.lexists(os.path.join(self.directory, path)):
+                raise InvalidInput("a path holds a newline", "give each as an argument of its own")
+        targets = [target for path in paths for target in self._asked_about(path)]
+        is_mine = self._is_mine()
+        self._warn_of_slips(paths)
         files = {t.path for t in targets if t.files_only and not patterns.is_glob(t.path)}
         probes = [self._probe(target) for target in targets if target.path not in files]
         hits = [hit for probe in probes for hit in guard.overlapping(state, probe, now, clone)]
         of_files = self._judge(sorted(files), is_mine, require_claim)
-        return self._standing(guard.combine(of_files, guard.sort(len(probes), hits, is_mine)))
+        others = len(probes) - (len(targets) - len(paths))
+        return self._standing(guard.combine(of_files, guard.sort(others, hits, is_mine)))
 
     def check_staged(self, *, require_claim: bool = False) -> Verdict:
         """Check what the next commit would change, and that this worktree is nobody else's."""
@@ -133,12 +140,21 @@ class Checks(Sharing):
         return found
 
     def _standing(self, verdict: Verdict) -> Verdict:
-        """Without the claims that are finished: those block nobody."""
+        """Without the claims that are finished: those block nobody. With what a hint needs."""
         if not verdict.blocked:
             return verdict
         from ensemble_git.project.finished import Survey
 
-        survey = Survey(self.here, self._base_branch())
+        base = self._base_branch()
+        survey = Survey(self.here, base)
         blockers = {hit.claim.id: hit.claim for hit in verdict.blocked}
         finished = {claim.id for claim in blockers.values() if survey.why_finished(claim)}
-        return verdict.without(lambda hit: hit.claim.id in finished)
+        verdict = verdict.without(lambda hit: hit.claim.id in finished)
+        if not verdict.blocked:
+            return verdict
+        claim, branch = verdict.blocked[0].claim, changes.head(self.here).branch
+        is_local = claim.worktree.partition(".")[0] == identity.clone_token(self.here)
+        return verdict._replace(
+            may_ask=holding.may_ask(self.state(), self.whoami().name, claim.holder),
+            is_on_own_branch=is_local and branch != base.name and claim.branches[-1:] == (branch,),
+        )

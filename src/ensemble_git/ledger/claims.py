@@ -3,6 +3,7 @@
 import contextlib
 import os
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from ensemble_git.errors import Conflict, InvalidInput, UsageError
@@ -12,6 +13,8 @@ from ensemble_git.rules import claims, guard, holding, layout, leases, patterns,
 from ensemble_git.rules.claims import Claimed, Released, Target
 from ensemble_git.rules.events import Event, Step
 from ensemble_git.rules.records import EXCLUSIVE, SHARED, TOUCHED, Claim, Waiter
+
+_MOST_SLIPS = 5
 
 
 class Story(NamedTuple):
@@ -33,11 +36,17 @@ class Claims(Base):
         force: bool = False,
         queue: bool = False,
         allow_secret: bool = False,
+        refuse_deadlock: bool = False,
     ) -> Claimed:
-        """Take all of `paths` or none. When they are held: raise Conflict, or join the `queue`."""
+        """Take all of `paths` or none. When they are held: raise Conflict, or join the `queue`.
+
+        With `refuse_deadlock`, a place in the queue that could never be served is a Conflict too.
+        """
         if force and queue:
             raise UsageError("a claim cannot both force and queue", "choose one of them")
         targets = self._targets(paths)
+        self._warn_of_slips(paths)
+        given = {"--ttl": ttl, "--reason": reason, "--agent": self._named}
         operation = partial(
             claims.claim,
             targets=targets,
@@ -47,7 +56,9 @@ class Claims(Base):
             force=force,
             queue=queue,
             allow_secret=allow_secret,
+            refuse_deadlock=refuse_deadlock,
             typed=[os.fspath(path) for path in paths],
+            options=[word for pair in given.items() if pair[1] for word in pair],
         )
         try:
             claimed = self._write(operation)
@@ -114,12 +125,16 @@ class Claims(Base):
         return self.state().queue.all()
 
     def why(self, path: StrPath, *, limit: int = 20) -> Story:
-        state, probe = self.state(), self._probe(self.target(path))
-        held = guard.overlapping(state, probe, self.now(), identity.clone_token(self.here))
-        waiting = [w for w in state.queue.all() if any(map(probe.overlap, w.claims))]
-        events = self._history().events(path_keys(probe.path))
-        changes = (e for e in events if any(_changes_hands(step, probe) for step in e.steps))
-        return Story(probe.path, [hit.claim for hit in held], waiting, latest(changes, limit))
+        state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
+        probes = self._probes(path)
+        self._warn_of_slips((path,))
+        held = [hit.claim for p in probes for hit in guard.overlapping(state, p, now, clone)]
+        waiting = [
+            w for w in state.queue.all() if any(p.overlap(c) for p in probes for c in w.claims)
+        ]
+        events = self._history().events(path_keys(probes[0].path))
+        changes = (e for e in events if any(_changes_hands(s, p) for s in e.steps for p in probes))
+        return Story(probes[0].path, held, waiting, latest(changes, limit))
 
     def _after_claim(self, claimed: Claimed) -> None:
         """Remarks on a claim that has been granted."""
@@ -127,6 +142,28 @@ class Claims(Base):
     def _targets(self, paths: tuple[StrPath, ...]) -> list[Target]:
         claims.check_count(len(paths))
         return [self.target(path) for path in paths]
+
+    def _warn_of_slips(self, paths: tuple[StrPath, ...]) -> None:
+        absent = [p for p in paths if not os.path.lexists(os.path.join(self.directory, p))]
+        if absent:
+            from ensemble_git.project import slips
+
+            is_alone = len(paths) == 1
+            found = (
+                slips.remark(self.here, self.directory, os.fspath(p), is_alone) for p in absent
+            )
+            for remark in islice(filter(None, found), _MOST_SLIPS):
+                self.warn(remark)
+
+    def _asked_about(self, path: StrPath) -> list[Target]:
+        """In a question, the top of a worktree stands for every file too. The widest is first."""
+        target = self.target(path)
+        is_top = target.path.startswith("worktree:")
+        is_named = os.fspath(path).lower().startswith("worktree:")
+        return [Target("**"), target] if is_top and not is_named else [target]
+
+    def _probes(self, path: StrPath) -> list[Claim]:
+        return list(map(self._probe, self._asked_about(path)))
 
     def _probe(self, target: Target) -> Claim:
         """A claim that nobody holds, to ask what it would overlap."""

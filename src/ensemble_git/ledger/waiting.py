@@ -65,22 +65,22 @@ class Waiting(Requests, Mail, Audit):
                 break
         return self._history().messages(full)
 
-    def wait_in_queue(self, waiter: Waiter, timeout: float | None = None) -> Claimed:
-        """Block until a queued claim is granted. On any other ending, leave the queue."""
+    def wait_in_queue(
+        self, waiter: Waiter, timeout: float | None = None, *, stay: bool = False
+    ) -> Claimed:
+        """Block until a queued claim is granted. Otherwise leave the queue, or `stay` in it."""
         alarms: list[float] = []
         try:
             for state in self.changes(timeout, f"{queues.paths(waiter)} is still held", alarms):
                 place = state.queue.get(waiter.id)
                 if place is None:
                     break
-                if place.deadlocked and waiter.deadlocked:
-                    raise Conflict(
-                        f"deadlock: whoever holds {queues.paths(waiter)} waits for your claims",
-                        "see them with `ensemble claims --mine`, and release one",
-                    )
                 alarms[:] = [self._serve(state, [place])]
-        except (EnsembleError, KeyboardInterrupt):
-            if self._write(lambda turn: _leave(turn, waiter)):
+        except (EnsembleError, KeyboardInterrupt) as error:
+            if isinstance(error, TimedOut):
+                place_is = "you keep your place in" if stay else "you have left"
+                error.hint = f"{place_is} the queue; {error.hint}"
+            if stay or self._write(lambda turn: _leave(turn, waiter)):
                 raise
         state = self.state()
         found = (held for claim in waiter.claims for held in state.claims.on(claim.path))

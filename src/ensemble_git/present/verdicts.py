@@ -46,21 +46,30 @@ def headline(verdict: Verdict) -> str:
     return f"{' and '.join(faults) or 'clear'}: {checked}"
 
 
-def hint(verdict: Verdict, directory: str = "") -> str:
-    """What to do about a verdict that is not clear, for somebody in `directory` of the worktree."""
+def hint(verdict: Verdict, directory: str = "", agent: str | None = None) -> str:
+    """What to do about a verdict that is not clear, for somebody in `directory` of the worktree.
+
+    `agent` is the name that they gave with --agent.
+    """
     from shlex import quote
 
     def spelled(path: str) -> str:
         path = posixpath.relpath(f"/{path}", f"/{directory}") if ":" not in path else path
-        return quote(f"./{path}" if path.startswith("-") else path)
+        named = f" --agent {quote(agent)}" if agent else ""
+        return quote(f"./{path}" if path.startswith("-") else path) + named
 
     if not verdict.blocked:
         return f"claim it with `ensemble claim {spelled(verdict.unclaimed[0])}`"
     path, claim = verdict.blocked[0]
-    ask = f'ask with `ensemble send {claim.holder} "..."`'
+    if verdict.is_on_own_branch and not claim.path.startswith("worktree:"):
+        return (
+            f"{claim.holder} claimed it on this very branch; if that was you under an earlier "
+            f"name, ask the user; if not, queue with `ensemble claim {spelled(path)} --queue`"
+        )
+    ask = f', or ask with `ensemble send {claim.holder} "..."`' * verdict.may_ask
     if claim.path.startswith("worktree:"):
-        return f"work in a worktree of your own, or {ask}"
-    return f"join the queue with `ensemble claim {spelled(path)} --queue`, or {ask}"
+        return f"work in a worktree of your own{ask}"
+    return f"join the queue with `ensemble claim {spelled(path)} --queue`{ask}"
 
 
 def annotation(level: str, message: str, path: str = "") -> str:

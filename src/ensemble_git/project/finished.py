@@ -21,7 +21,10 @@ _last_seen: dict[str, dict[str, Worktree]] = {}
 
 
 def is_gone(here: Worktree, token: str) -> bool:
-    """Whether the token's worktree was a linked one of this clone, and has been removed."""
+    """Whether the token's worktree was a linked one of this clone, and git has dropped it.
+
+    A missing directory is not enough: it may have been moved, or be on a disk that is not mounted.
+    """
     clone, _, linked = token.partition(".")
     if not linked or clone != identity.clone_token(here) or token == identity.worktree_token(here):
         return False
@@ -31,16 +34,12 @@ def is_gone(here: Worktree, token: str) -> bool:
 def _home(here: Worktree, token: str) -> Worktree | None:
     """The worktree that has this token. Listing them all is slow, so first try the last list."""
 
-    def exists(worktree: Worktree) -> bool:
-        # A locked worktree may be on a disk that is not mounted.
-        there = os.path.isdir(worktree.top) or os.path.exists(f"{worktree.gitdir}/locked")
-        return there and identity.worktree_token(worktree) == token
-
-    if (known := _last_seen.get(here.common, {}).get(token)) and exists(known):
+    known = _last_seen.get(here.common, {}).get(token)
+    if known and identity.worktree_token(known) == token and os.path.isdir(known.top):
         return known
     listed = {identity.worktree_token(found): found for found in discovery.worktrees(here)}
     _last_seen[here.common] = listed
-    return listed[token] if token in listed and exists(listed[token]) else None
+    return listed.get(token)
 
 
 class Survey:
@@ -175,8 +174,9 @@ def _scope(claim: Claim) -> tuple[list[Target], frozenset[str]]:
 
 
 def _uncommitted(worktree: Worktree) -> list[graph.Change] | None:
-    """Staged, edited and untracked files. None in a rebase or the like: it hides some."""
-    if any(os.path.exists(f"{worktree.gitdir}/{name}") for name in _UNDER_WAY):
+    """Staged, edited and untracked files. None when a rebase or a move may hide some."""
+    is_busy = any(os.path.exists(f"{worktree.gitdir}/{name}") for name in _UNDER_WAY)
+    if is_busy or not os.path.isdir(worktree.top):
         return None
     try:
         return [graph.Change(path, None, None) for path in changes.uncommitted(worktree)]

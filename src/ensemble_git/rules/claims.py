@@ -44,9 +44,11 @@ def claim(
     queue: bool = False,
     automatic: bool = False,
     allow_secret: bool = False,
+    refuse_deadlock: bool = False,
     typed: Sequence[str] = (),
+    options: Sequence[str] = (),
 ) -> Claimed:
-    """Take all of `targets`, or none. A hint repeats them as they were `typed`."""
+    """Take all of `targets`, or none. A hint repeats them as they were `typed`, with `options`."""
     check_text(reason, "reason", allow_secret, required=False, limit=text.REASON_LIMIT)
     pairs = [_draft(turn, target, reason, mode, ttl, automatic) for target in _distinct(targets)]
     wanted = tuple(new for old, new in pairs)
@@ -56,11 +58,17 @@ def claim(
     first = [] if force or mode == TOUCHED else queues.ahead_of_newcomer(turn, gained)
     if first or (blockers and not force):
         if not queue:
-            refusal = _refusal(turn, wanted, blockers, first, typed)
+            refusal = _refusal(turn, wanted, blockers, first, typed, options)
             if first and blockers != in_the_way:
                 refusal.details["queue_due"] = True
             raise refusal
-        return Claimed((), turn.now, queues.join(turn, wanted))
+        waiter = queues.join(turn, wanted)
+        if waiter.deadlocked and refuse_deadlock:
+            raise Conflict(
+                f"deadlock: whoever holds {queues.paths(waiter)} waits for your claims",
+                "see them with `ensemble claims --mine`, and release one",
+            )
+        return Claimed((), turn.now, waiter)
     holding.take_away(turn, blockers, "forced")
     held = tuple(_with_previous(new, blockers) for new in wanted)
     changed = [new for (old, _), new in zip(pairs, held, strict=True) if old != new]
@@ -91,7 +99,9 @@ def release(turn: Turn, paths: list[str] | None, force: bool = False) -> Release
     if theirs and not force:
         raise Conflict(
             f"{theirs[0].path} is claimed by {theirs[0].holder}, not by {turn.agent}",
-            f'ask for it with `ensemble send {theirs[0].holder} "..."`',
+            f'ask for it with `ensemble send {theirs[0].holder} "..."`'
+            if holding.may_ask(turn.state, turn.agent, theirs[0].holder)
+            else "to get it next, claim it with --queue",
             path=theirs[0].path,
             holder=theirs[0].holder,
         )
@@ -233,6 +243,7 @@ def _refusal(
     blockers: list[Claim],
     first: list[Waiter],
     typed: Sequence[str],
+    options: Sequence[str],
 ) -> Conflict:
     others = blockers or list(first[0].claims)
     mine, other = next((a, b) for a in wanted for b in others if a.conflicts_with(b))
@@ -246,10 +257,13 @@ def _refusal(
         message += f"; also in the way: {text.listing(rest)}"
     spelled = list(typed or [new.path for new in wanted]) if len(wanted) <= 3 else ["PATH..."]
     spelled += ["--shared"] * (mine.mode == SHARED)
+    how = f"with `ensemble claim {shell_words([*spelled, *options])} --queue`"
+    if any(word != text.excerpt(word, 100) or "`" in word for word in options):
+        how = "by adding --queue"
+    ask = f', or ask with `ensemble send {other.holder} "..."`'
     return Conflict(
         message,
-        f"join the queue with `ensemble claim {shell_words(spelled)} --queue`, "
-        f'or ask with `ensemble send {other.holder} "..."`',
+        f"join the queue {how}" + ask * holding.may_ask(turn.state, turn.agent, other.holder),
         path=common,
         holder=other.holder,
         claim=other.path,

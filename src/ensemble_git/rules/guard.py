@@ -28,6 +28,9 @@ class Verdict(NamedTuple):
     warned: tuple[Hit, ...] = ()  # others' shared claims and touches
     own: tuple[Hit, ...] = ()
     unclaimed: tuple[str, ...] = ()  # guarded paths that no real claim covers
+    # For the hint, about the first claim in the way:
+    may_ask: bool = True
+    is_on_own_branch: bool = False
 
     @property
     def clear(self) -> bool:

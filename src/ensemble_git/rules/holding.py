@@ -110,6 +110,12 @@ def clear_finished(turn: Turn, blockers: list[Claim]) -> list[Claim]:
     return [claim for claim in verdicts if not verdicts[claim]]
 
 
+def may_ask(state: State, asker: str, holder: str) -> bool:
+    """Whether the setting `free_text` lets one write to the other, so that a hint may say so."""
+    both = filter(None, map(state.agents.get, (asker, holder)))
+    return state.settings.free_text == "all" or any(agent.role == "human" for agent in both)
+
+
 def context(claim: Claim, now: str) -> str:
     """`src/auth/, 12 min ago, on branch fix-login`: none of it is free text."""
     branch = f", on branch {claim.branches[-1]}" if claim.branches else ""
