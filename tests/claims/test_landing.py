@@ -8,6 +8,8 @@ import pytest
 from workbench import Project
 
 from ensemble_git.errors import Conflict, Unresolved
+from ensemble_git.project import identity
+from ensemble_git.store import disk
 
 FILE = "src/auth/login.py"
 WAYS = ["fast-forward", "merge", "rebase", "squash"]
@@ -199,6 +201,8 @@ def clone(project, *options):
     project.git("clone", "--quiet", *options, project.path.as_uri(), str(path))
     other = Project(path)
     other.git("fetch", "--quiet", "origin", "ensemble:ensemble")
+    # Set up, and not shared: what this clone does must not reach the project's ledger.
+    identity.make_tokens(other.ledger().here, disk.replace)
     return other
 
 
