@@ -102,6 +102,7 @@ def run(arguments: list[str]) -> int:
         arguments = [*arguments[1:], "--help"]
     objects.tune_for_one_process()
     gc.freeze()
+    gc.set_threshold(20_000)  # an import keeps many small objects, and makes few cycles
     gc.enable()
     try:
         code = ensemble.main(arguments, "ensemble", standalone_mode=False, obj=session)

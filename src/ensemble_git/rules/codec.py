@@ -6,7 +6,7 @@ A field that has its default is left out, so a default is part of the format.
 
 import json
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from ensemble_git.errors import Damaged, InvalidInput
@@ -15,6 +15,8 @@ from ensemble_git.rules.text import excerpt, visible
 R = TypeVar("R")
 _Reader = Callable[[Any], Any]
 _REQUIRED = object()
+_MOST_RECORDS = 16_384
+_records: dict[bytes, object] = {}  # by their files' content
 _KINDS = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
 
 _line = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -43,16 +45,26 @@ def to_line(fields: dict[str, Any]) -> str:
 
 
 def to_file(record: object) -> bytes:
-    return (visible(_lines(plain(record))) + "\n").encode()
+    data = (visible(_lines(plain(record))) + "\n").encode()
+    _remember(data, record)
+    return data
 
 
 def from_file(kind: type[R], data: bytes) -> R:
-    record: R = _from_file(kind, data)  # type: ignore[arg-type]
+    record = _records.get(data)
+    if not isinstance(record, kind):
+        record = _decoded(kind, data)
+        _remember(data, record)
     return record
 
 
-@lru_cache(maxsize=16_384)
-def _from_file(kind: type, data: bytes) -> Any:
+def _remember(data: bytes, record: object) -> None:
+    if len(_records) > _MOST_RECORDS:
+        _records.clear()
+    _records[data] = record
+
+
+def _decoded(kind: type[R], data: bytes) -> R:
     try:
         return typed(kind, json.loads(data))
     except (InvalidInput, ValueError, RecursionError) as error:
