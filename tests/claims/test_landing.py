@@ -158,7 +158,6 @@ def test_a_claim_outlives_its_worktree_only_with_unmerged_work(
         project.git("worktree", "remove", str(alice.path))
     else:
         shutil.rmtree(alice.path)
-        project.git("worktree", "prune")
     bob.ledger().claim("docs/", "resource:db")
     assert "worktree is gone" in notices("alice")[0]
     assert stands(bob)

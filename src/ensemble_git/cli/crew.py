@@ -12,7 +12,7 @@ from ensemble_git.crew.crew import Crew
 from ensemble_git.crew.panes import PLACES
 from ensemble_git.crew.starting import Order
 from ensemble_git.errors import InvalidInput, UsageError
-from ensemble_git.ledger.base import last
+from ensemble_git.ledger.pages import last
 from ensemble_git.rules import text
 from ensemble_git.runtimes import wiring
 

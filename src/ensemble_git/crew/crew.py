@@ -11,7 +11,7 @@ from ensemble_git.crew.catalog import Catalog, Entry, Skipped
 from ensemble_git.crew.members import Conversation, Member
 from ensemble_git.crew.starting import Starting
 from ensemble_git.errors import Conflict, EnsembleError, ReadOnly
-from ensemble_git.ledger.base import Page, last
+from ensemble_git.ledger.pages import Page, last
 from ensemble_git.rules.records import Message
 
 

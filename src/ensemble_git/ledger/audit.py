@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 from ensemble_git import git
 from ensemble_git.errors import InvalidInput, Unresolved
-from ensemble_git.ledger.base import Page, latest
 from ensemble_git.ledger.claims import Claims, concerns, path_keys
+from ensemble_git.ledger.pages import Page, latest
 from ensemble_git.project import changes
 from ensemble_git.rules import patterns, text, times, values
 from ensemble_git.rules.events import Event, check_action

@@ -6,8 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 from ensemble_git import git
 from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, UsageError
@@ -31,13 +30,6 @@ StrPath = str | os.PathLike[str]
 STRAY_COPY = "this clone has a copy of the ledger, but has not been set up to use it"
 _RETRY = 1
 _REMINDER = 60  # seconds between two warnings that the copy is old
-
-
-class Page(NamedTuple, Generic[T]):
-    """Rows, and how many more were left out. None means some, but they were not counted."""
-
-    rows: list[T]
-    omitted: int | None = 0
 
 
 def _log(warning: str) -> None:
@@ -329,14 +321,3 @@ class Base:
 
 def _flipped(operation: Callable[[Turn, str], T], item: str, turn: Turn) -> T:
     return operation(turn, item)
-
-
-def latest(newest_first: Iterator[T], limit: int) -> Page[T]:
-    """`last`, of rows that would be costly to count."""
-    found = list(islice(newest_first, limit + 1 if limit > 0 else None))
-    return Page(found[:limit][::-1], None) if 0 < limit < len(found) else Page(found[::-1])
-
-
-def last(rows: list[T], limit: int) -> Page[T]:
-    """The last `limit` rows; 0 means all."""
-    return Page(rows[-limit:], max(0, len(rows) - limit)) if limit > 0 else Page(rows)

@@ -1,6 +1,7 @@
 """The board."""
 
-from ensemble_git.ledger.base import Base, Page, last
+from ensemble_git.ledger.base import Base
+from ensemble_git.ledger.pages import Page, last
 from ensemble_git.rules import board, messages
 from ensemble_git.rules.records import Note
 

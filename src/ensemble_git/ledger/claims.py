@@ -7,7 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from ensemble_git.errors import Conflict, InvalidInput, UsageError
-from ensemble_git.ledger.base import Base, Page, StrPath, latest
+from ensemble_git.ledger.base import Base, StrPath
+from ensemble_git.ledger.pages import Page, latest
 from ensemble_git.project import identity
 from ensemble_git.rules import claims, guard, holding, layout, leases, patterns, queues, values
 from ensemble_git.rules.claims import Claimed, Released, Target

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ensemble_git.errors import ReadOnly
-from ensemble_git.ledger.base import Page, StrPath, latest
+from ensemble_git.ledger.base import StrPath
 from ensemble_git.ledger.claims import Claims
+from ensemble_git.ledger.pages import Page, latest
 from ensemble_git.rules import layout, messages, sending, text
 from ensemble_git.rules.delivery import Send, Update
 from ensemble_git.rules.events import Event

@@ -5,8 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ensemble_git.errors import Unresolved
-from ensemble_git.ledger.base import Base, Page, last
+from ensemble_git.ledger.base import Base
 from ensemble_git.ledger.mail import names
+from ensemble_git.ledger.pages import Page, last
 from ensemble_git.project import changes
 from ensemble_git.rules import messages, pings, requests
 from ensemble_git.rules.board import Post

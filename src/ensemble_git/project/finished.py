@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 from itertools import islice, takewhile
 
-from ensemble_git import git
+from ensemble_git import git, gitfiles
 from ensemble_git.project import base_branch, branches, changes, discovery, graph, identity
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.project.unmerged import covered
@@ -21,19 +21,28 @@ _last_seen: dict[str, dict[str, Worktree]] = {}
 
 
 def is_gone(here: Worktree, token: str) -> bool:
-    """Whether the token's worktree was a linked one of this clone, and git has dropped it.
-
-    A missing directory is not enough: it may have been moved, or be on a disk that is not mounted.
-    """
+    """Whether the token's worktree was a linked one of this clone, and has been removed."""
     clone, _, linked = token.partition(".")
     if not linked or clone != identity.clone_token(here) or token == identity.worktree_token(here):
         return False
-    return _home(here, token) is None
+    home = _home(here, token)
+    return home is None or _was_deleted(home)
+
+
+def _was_deleted(worktree: Worktree) -> bool:
+    """Not if it was renamed, or went with its parent: that may be a move, or a disk not mounted."""
+    if os.path.isdir(worktree.top) or os.path.exists(f"{worktree.gitdir}/locked"):
+        return False
+    try:
+        parent = os.path.dirname(worktree.top)
+        links = [gitfiles.read(f"{parent}/{name}/.git") for name in os.listdir(parent)]
+    except OSError:
+        return False
+    return not any(link.endswith(f"/worktrees/{worktree.name}") for link in links)
 
 
 def _home(here: Worktree, token: str) -> Worktree | None:
     """The worktree that has this token. Listing them all is slow, so first try the last list."""
-
     known = _last_seen.get(here.common, {}).get(token)
     if known and identity.worktree_token(known) == token and os.path.isdir(known.top):
         return known
