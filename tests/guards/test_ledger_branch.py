@@ -52,6 +52,7 @@ def test_gc_works_and_a_packed_branch_is_protected_too(project):
 
 def test_fetching_new_events_is_allowed(project, tmp_path):
     project.git("clone", "--quiet", "--mirror", ".", tmp_path / "copy.git")
+    Project(tmp_path / "copy.git").git("remote", "remove", "origin")
     Project(tmp_path / "copy.git").ledger("bob").note("from afar")
     project.git("fetch", tmp_path / "copy.git", "ensemble:ensemble")
     assert "from afar" in project.log()[-1]

@@ -171,7 +171,7 @@ class Store:
             yield
             return
         with contextlib.ExitStack() as stack:
-            stack.callback(self._show_if_moved)
+            stack.callback(self._after_unlock)
             stack.enter_context(self.hold("lock", timeout))
             self._thread.locked = True
             stack.callback(setattr, self._thread, "locked", False)
@@ -254,7 +254,17 @@ class Store:
             raise busy or error from None
         return stack
 
-    def _show_if_moved(self) -> None:
+    def put_off_view(self) -> None:
+        """This thread's writes leave the view alone until `update_view`, to answer sooner."""
+        self._thread.puts_off = True
+
+    def _after_unlock(self) -> None:
+        if not getattr(self._thread, "puts_off", False):
+            self.update_view()
+
+    def update_view(self) -> None:
+        """Bring the view up to this thread's writes."""
+        self._thread.puts_off = False
         if getattr(self._thread, "moved", False):
             self._thread.moved = False
             with contextlib.suppress(EnsembleError):

@@ -40,6 +40,7 @@ class Output(anyio.AsyncFile[str]):
         super().__init__(open(os.dup(1), "w", encoding="utf-8", newline="\n"))  # noqa: SIM115
         os.dup2(2, 1)  # nothing that a child prints may reach the client
         self.on_delivery: dict[object, Callable[[], None]] = {}
+        self.after_any: Callable[[], None] = lambda: None
 
     async def write(self, line: Any) -> int:
         self.wrapped.write(line)
@@ -50,6 +51,7 @@ class Output(anyio.AsyncFile[str]):
                 delivered()
             except (EnsembleError, OSError) as error:
                 os.write(2, f"warning: what was shown stays unread: {error}\n".encode())
+        self.after_any()
         return len(line)
 
     async def flush(self) -> None:
@@ -60,6 +62,13 @@ def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
     """Until stdin closes. `ledger` is asked on each call, so it may fail now and work later."""
     tools, output = {tool.name: tool for tool in (*TOOLS, *extra)}, Output()
     environment = dict(os.environ)
+
+    def answering_first() -> Ledger:
+        """The view is updated once the reply is out."""
+        store = ledger().store
+        store.put_off_view()
+        output.after_any = store.update_view
+        return ledger()
 
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -75,7 +84,12 @@ def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
         if (tool := tools.get(call.name)) is None:
             unknown = f"there is no tool {text.excerpt(call.name)!r}; there are {', '.join(tools)}"
             raise MCPError(types.INVALID_PARAMS, unknown)
-        run = partial(tool.call, ledger, environment | _caller(context), call.arguments or {})
+        run = partial(
+            tool.call,
+            ledger if tool.slow else answering_first,
+            environment | _caller(context),
+            call.arguments or {},
+        )
         reply = await anyio.to_thread.run_sync(run, abandon_on_cancel=True) if tool.slow else run()
         if reply.delivered:
             output.on_delivery[context.request_id] = reply.delivered
