@@ -226,8 +226,9 @@ class Store:
         renames = self.objects.stage_loose(staging)
         staging.sync()
         for temporary, final in renames:
-            staging.rename(temporary, final)
-        disk.sync_directories({os.path.dirname(final) for _, final in renames})
+            staging.rename(temporary, final, sync=False)
+        folders = {os.path.dirname(final) for _, final in renames}
+        disk.sync_directories(folders | {self.objects.directory} if folders else ())
 
     def refresh_view(self, thorough: bool = False, timeout: float | None = None) -> str:
         """The view's directory, rebuilt first if it is missing, stale or moved."""

@@ -32,7 +32,7 @@ def explained(common: str) -> Iterator[None]:
         ) from error
 
 
-def make_directory(path: str) -> None:
+def make_directory(path: str, sync: bool = True) -> None:
     """Like `mkdir -p`, with the parent's mode, so that a repository shared by a group stays so."""
     parent = os.path.dirname(path)
     if not os.path.isdir(parent):
@@ -41,7 +41,7 @@ def make_directory(path: str) -> None:
         os.mkdir(path)
         with contextlib.suppress(OSError):
             os.chmod(path, os.stat(parent).st_mode)
-        sync_directories([parent])
+        sync_directories([parent] * sync)
 
 
 def create(path: str, flags: int, mode: int = 0o666) -> int:
@@ -49,14 +49,14 @@ def create(path: str, flags: int, mode: int = 0o666) -> int:
     return _in_place(partial(os.open, path, os.O_WRONLY | os.O_CREAT | flags, mode), path)
 
 
-def _in_place(make: Callable[[], T], path: str) -> T:
+def _in_place(make: Callable[[], T], path: str, sync: bool = True) -> T:
     """git removes empty directories at any moment, so make the one for `path` again as needed."""
     for _ in range(10):
         try:
             return make()
         except FileNotFoundError:
             with contextlib.suppress(FileNotFoundError):
-                make_directory(os.path.dirname(path))
+                make_directory(os.path.dirname(path), sync)
     return make()
 
 
@@ -108,8 +108,9 @@ class Staging:
         while self._open:
             os.close(self._open.pop())
 
-    def rename(self, path: str, target: str) -> None:
-        _in_place(partial(os.rename, path, target), target)
+    def rename(self, path: str, target: str, sync: bool = True) -> None:
+        """Without `sync`, the caller syncs the parent of a directory that this has to make."""
+        _in_place(partial(os.rename, path, target), target, sync)
         self._paths.discard(path)
 
 
