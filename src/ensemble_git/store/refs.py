@@ -116,20 +116,30 @@ def _locked(lock: str, common: str) -> Iterator[None]:
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:
-            descriptor = disk.create(lock, os.O_EXCL)
+            _take(lock, f"{common}/ensemble/signature")
             break
         except FileExistsError:
             _outwait(lock, common, deadline)
     try:
-        try:
-            os.write(descriptor, leftovers.SIGNATURE.encode())
-        finally:
-            os.close(descriptor)
         yield
     finally:
         # The ref may have moved, so this must not fail the write. The next writer removes it.
         with contextlib.suppress(OSError):
             os.unlink(lock)
+
+
+def _take(lock: str, signed: str) -> None:
+    """Linking a file that is signed already is cheaper than making one, where it can be done."""
+    try:
+        os.utime(signed)
+        os.link(signed, lock)
+    except FileExistsError:
+        raise
+    except OSError:
+        with open(disk.create(lock, os.O_EXCL), "w") as file:
+            file.write(leftovers.SIGNATURE)
+        with contextlib.suppress(OSError):
+            os.link(lock, signed)
 
 
 def _outwait(lock: str, common: str, deadline: float) -> None:
