@@ -175,7 +175,7 @@ def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
             synced.add(under_way.pop(thread))
         elif rename := re.search(r'(?:rename|link)\w*\(.*?"(.*?)".*?"(.*?)"', line):
             source, target = (os.path.normpath(project.git_dir / p) for p in rename.groups())
-            if " link" in line and source.endswith(".lock"):
+            if " link" in line and target.endswith(".lock"):
                 twins[target] = source
                 continue
             assert twins.get(source, source) in synced, line
