@@ -12,7 +12,7 @@ from ensemble_git.rules import engine
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Actor, Lookups, Turn
-from ensemble_git.store import history
+from ensemble_git.store import history, upkeep
 from ensemble_git.store.branch import Store
 from ensemble_git.store.transaction import Transaction
 
@@ -32,10 +32,12 @@ class Run:
     def write(self, entries: list[Entry], progress: Callable[[int, int], None]) -> None:
         waiting = [entry for entry in entries if entry.id not in self._actions]
         problems = self._carrier.problems
-        for start in range(0, len(waiting), CHUNK):
-            progress(start, len(waiting))
-            work = partial(self._chunk, waiting[start : start + CHUNK], len(problems))
-            self.added.update(self._store.write(work).values())
+        with upkeep.merging_aside(self._store) as merge_packs:
+            for start in range(0, len(waiting), CHUNK):
+                progress(start, len(waiting))
+                work = partial(self._chunk, waiting[start : start + CHUNK], len(problems))
+                self.added.update(self._store.write(work).values())
+                merge_packs()
         progress(len(waiting), len(waiting))
 
     def rehearse(self, entries: list[Entry], progress: Callable[[int, int], None]) -> None:

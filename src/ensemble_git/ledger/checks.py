@@ -129,11 +129,12 @@ class Checks(Sharing):
         objects, found = self.store.objects, list[Ended]()
         keys = {key for hit in verdict.blocked for key in path_keys(hit.claim.path)}
         for commit in islice(self.store.index.find(self.tip().commit, sorted(keys)), _MOST_EVENTS):
-            event, previous = commit.event(), history.predecessor(commit)
-            if not (drops := event.steps_of(holding.Drop)) or not objects.has(previous):
+            previous = history.predecessor(commit)
+            if not commit.trailer("Drop") or not objects.has(previous):
                 continue
+            event = commit.event()
             state = self.store.state(Tip.at(objects, previous))
-            for drop in drops:
+            for drop in event.steps_of(holding.Drop):
                 if (old := state.claims.get(drop.path, drop.id)) and old.mode != TOUCHED:
                     used = (use.branch for use in event.steps_of(leases.Use) if use.id == old.id)
                     found.append(Ended(old._replace(branches=(*old.branches, *used)), event.time))

@@ -66,7 +66,9 @@ class Index:
         for _ in range(2):
             try:
                 database = sqlite3.connect(self._path, timeout=5, check_same_thread=False)
-                database.executescript("PRAGMA synchronous = NORMAL;" + _SCHEMA)
+                database.executescript(
+                    "PRAGMA synchronous = NORMAL; PRAGMA cache_size = 64;" + _SCHEMA
+                )
             except sqlite3.OperationalError:
                 break
             except sqlite3.DatabaseError:
@@ -86,11 +88,11 @@ class Index:
         on_disk = [oid for oid in gap if oid not in self._objects.pending]
         if len(on_disk) > _LONGEST_WALK and self._extend(database, on_disk, known):
             gap, known = self._gap(database, tip)
-        prefixes = tuple(key[:-1] for key in keys if key.endswith("*"))
+        exact, prefixes = set(keys), tuple(key[:-1] for key in keys if key.endswith("*"))
         return [
             oid
             for oid in gap
-            if any(key in keys or key.startswith(prefixes) for key in self._mentions(oid))
+            if any(key in exact or key.startswith(prefixes) for key in self._mentions(oid))
         ], known
 
     def _gap(self, database: sqlite3.Connection, tip: bytes) -> tuple[list[bytes], int]:
@@ -119,6 +121,7 @@ class Index:
         ]
         try:
             with database:
+                database.execute("PRAGMA cache_size = 4000")
                 database.execute("BEGIN IMMEDIATE")
                 stored = database.execute(
                     "SELECT oid FROM event WHERE n = ?", (known + 1,)

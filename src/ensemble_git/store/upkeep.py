@@ -1,10 +1,11 @@
 """Now and then a write packs and indexes: outside the lock, and never a reason for it to fail."""
 
 import contextlib
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from ensemble_git import gitfiles
-from ensemble_git.errors import EnsembleError
+from ensemble_git.errors import Busy, EnsembleError
 from ensemble_git.store import disk, lock
 from ensemble_git.store.transaction import Tip, Transaction
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 INTERVAL = 128  # events, which is about a thousand loose objects
 MOST_LOOSE = 100  # a transaction with more objects is written as a pack
+_MERGING = "merging-lock"
 
 
 def tidy(store: "Store", transaction: Transaction) -> None:
@@ -27,7 +29,9 @@ def _tidy(store: "Store", transaction: Transaction) -> None:
     if not mark.partition(" ")[0].isdecimal():
         disk.replace(path, mark := _mark(base if base.commit else tip))
     position, _, commit = mark.partition(" ")
-    if abs(tip.position - int(position)) < INTERVAL:
+    # An event of many steps is as dear to pack and to decode as many events.
+    steps = sum(len(event.steps) for event in transaction.events.values())
+    if abs(tip.position - int(position)) < INTERVAL and steps <= MOST_LOOSE:
         return
     from ensemble_git.store import packing
 
@@ -39,10 +43,25 @@ def _tidy(store: "Store", transaction: Transaction) -> None:
             store.common, bytes.fromhex(commit), (base if made_a_pack else tip).commit
         )
         disk.replace(path, _mark(tip))
-        packing.merge_packs(store.common)
+        with contextlib.suppress(Busy), store.hold(_MERGING, 0):
+            packing.merge_packs(store.common)
         for oid, event in transaction.events.items():
             store.index.learn(oid, event)
         store.index.catch_up(tip.commit)
+
+
+@contextlib.contextmanager
+def merging_aside(store: "Store") -> Iterator[Callable[[], object]]:
+    """For a long run of large writes: gives a call that merges packs beside the next write."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from ensemble_git.store import packing
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(Busy):
+            stack.enter_context(store.hold(_MERGING, 0))
+        merger = stack.enter_context(ThreadPoolExecutor(1))
+        yield lambda: merger.submit(packing.merge_packs, store.common)
 
 
 def _mark(tip: Tip) -> str:
