@@ -165,7 +165,8 @@ def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
     before = set(objects.rglob("*"))
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,link,linkat,write"
     claim = (sys.executable, "-m", "ensemble_git", "claim", *(f"{n}.py" for n in range(paths)))
-    project.run("strace", "-f", "-y", "-s", "300", "-e", calls, "-o", trace, *claim)
+    tracing = ("strace", "-f", "-y", "-s", "300", "-e", calls, "-o", trace)
+    project.run(*tracing, *claim, env={"PYTHONDONTWRITEBYTECODE": "1"})
     synced, under_way, twins, named, moved = set(), {}, {}, set(), False
     for line in trace.read_text().splitlines():
         thread = line.split()[0]
