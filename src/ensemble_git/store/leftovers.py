@@ -8,7 +8,8 @@ from ensemble_git import gitfiles
 from ensemble_git.project import discovery
 
 SIGNATURE = "ensemble-git"
-STAGED_REF = ".ensemble-{}.lock"  # git skips a name like this when it lists refs
+# git skips a name that ends in .lock, and no ref has a tilde. `git fsck` rejects a leading dot.
+STAGED_REF = "ensemble~{}.lock"
 
 _OURS_DEAD_AFTER = 0.25
 _UNOWNED_DEAD_AFTER = 2.0
