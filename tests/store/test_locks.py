@@ -58,3 +58,13 @@ def test_the_writers_lock_times_out_and_dies_with_its_process(project):
     with lock.held(str(project.git_dir / "ensemble" / "lock"), 30):
         pass
     project.ensemble("note", "hello")
+
+
+@pytest.mark.parametrize("ref", ["refs/heads/ensemble", refs.VERIFIED])
+def test_our_own_lock_ages_while_the_next_writer_tries_it(project, ref):
+    stale = project.git_dir / f"{ref}.lock"
+    os.link(project.git_dir / "ensemble" / "signature", stale)
+    project.ledger().note("hello")
+    assert not stale.exists()
+    assert project.git("rev-parse", ref) == project.git("rev-parse", "ensemble")
+    assert len(project.log()) == 2

@@ -131,7 +131,9 @@ def _locked(lock: str, common: str) -> Iterator[None]:
 def _take(lock: str, signed: str) -> None:
     """Linking a file that is signed already is cheaper than making one, where it can be done."""
     try:
-        os.utime(signed)
+        # A lock that is there may be this very file, and has to grow old if its owner is dead.
+        if not os.path.lexists(lock):
+            os.utime(signed)
         os.link(signed, lock)
     except FileExistsError:
         raise
