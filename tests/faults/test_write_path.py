@@ -161,6 +161,7 @@ def test_a_read_only_git_directory(project, alice):
 @pytest.mark.parametrize("paths", [1, 300], ids=["loose", "pack"])
 def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
     project.ledger().note("so that the next write makes no local files")
+    project.git("repack", "-qad")  # or the upkeep after a large write would make a pack of its own
     objects, trace = project.git_dir / "objects", tmp_path / "trace"
     before = set(objects.rglob("*"))
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,link,linkat,write"
