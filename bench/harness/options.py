@@ -3,7 +3,6 @@
 import argparse
 import hashlib
 import pkgutil
-import time
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -31,8 +30,10 @@ class Options(NamedTuple):
 
     @property
     def ledgers(self) -> Path:
-        """Built ledgers serve one version of the code for one day, after which leases lapse."""
-        return self.cache / "ledgers" / f"{source_hash()}-{time.strftime('%Y%m%d', time.gmtime())}"
+        """Built ledgers serve every version of the code that has their format and workload."""
+        from ensemble_git.rules.layout import FORMAT  # the Python that starts a run may lack it
+
+        return self.cache / "ledgers" / f"{FORMAT}-{_hash([TOP / 'bench/harness/workload.py'])}"
 
     @property
     def results(self) -> Path:
@@ -48,8 +49,11 @@ def all_topics() -> list[str]:
 
 @cache
 def source_hash() -> str:
-    files = [TOP / "pyproject.toml", TOP / "bench/harness/workload.py"]
-    files += sorted(path for folder in ("src", "hooks") for path in (TOP / folder).rglob("*"))
+    files = sorted(path for folder in ("src", "hooks") for path in (TOP / folder).rglob("*"))
+    return _hash([TOP / "pyproject.toml", *files])
+
+
+def _hash(files: list[Path]) -> str:
     kept = (path for path in files if path.is_file() and path.suffix != ".pyc")
     return hashlib.sha256(b"".join(path.read_bytes() for path in kept)).hexdigest()[:12]
 

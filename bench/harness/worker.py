@@ -13,7 +13,7 @@ import traceback
 from importlib import metadata
 from pathlib import Path
 
-from bench.harness import Bench, Checkout, isolation, options, peers, report, results
+from bench.harness import Bench, Checkout, history, isolation, options, peers, report, results
 from bench.harness.options import TOP, Options
 from bench.harness.results import Result
 
@@ -22,8 +22,7 @@ def main(isolated: bool) -> None:
     if isolated:
         isolation.start_loopback()
     chosen = options.parse(sys.argv[1:])
-    for old in set(chosen.ledgers.parent.glob("*")) - {chosen.ledgers}:
-        shutil.rmtree(old)
+    history.drop_outdated(chosen.ledgers)
     done, failed, conditions = list[Result](), list[str](), _conditions(chosen)
     # `history` times the imports, and leaves their ledgers for the other topics.
     for name in sorted(chosen.topics, key=lambda name: name != "history"):
