@@ -4,7 +4,6 @@ A step's `apply` reads only the state and the event: no clock, no setting, no de
 It raises Overtaken when the state does not allow it.
 """
 
-from collections.abc import Iterable
 from typing import Annotated, NamedTuple, Protocol, TypeVar
 
 from ensemble_git.errors import Conflict
@@ -25,10 +24,9 @@ class Overtaken(Conflict):
 
 
 class Step(Protocol):
-    def apply(self, state: State, event: "Event") -> None: ...
+    """It may also have `mentions()`: the keys under which the local index finds its event."""
 
-    def mentions(self) -> Iterable[str]:
-        """The keys under which the local index finds this step's event."""
+    def apply(self, state: State, event: "Event") -> None: ...
 
 
 S = TypeVar("S", bound=Step)
@@ -51,7 +49,10 @@ class Event(NamedTuple):
         keys = {f"by:{self.agent.lower()}", f"action:{self.action}"}
         if self.action == "ping":
             keys.add(f"ping:{self.agent.lower()}")
-        return keys.union(*(item.mentions() for item in self.steps))
+        for item in self.steps:
+            if hasattr(item, "mentions"):
+                keys.update(item.mentions())
+        return keys
 
 
 STEPS: dict[str, type[Step]] = {}

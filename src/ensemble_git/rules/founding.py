@@ -31,9 +31,6 @@ class Init(NamedTuple):
         state.files.write("README.md", self.readme.encode())
         state.files.write("vercel.json", _NO_DEPLOYMENT)
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class Configure(NamedTuple):
@@ -47,9 +44,6 @@ class Configure(NamedTuple):
         )
         state.files.write(layout.CONFIG, self.body.encode())
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class Repair(NamedTuple):
@@ -60,9 +54,6 @@ class Repair(NamedTuple):
 
     def apply(self, state: State, event: Event) -> None:
         """The state is that of `resume` already."""
-
-    def mentions(self) -> tuple[str, ...]:
-        return ()
 
 
 def init(turn: Turn) -> bool:

@@ -25,9 +25,6 @@ class KeepAgent(NamedTuple):
     def apply(self, state: State, event: Event) -> None:
         state.agents.put(self.agent)
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class KeepMail(NamedTuple):
@@ -41,9 +38,6 @@ class KeepMail(NamedTuple):
         message = self.message
         if not state.mail.mark(message.to, (message.id,), self.mark or None) and self.mark:
             state.mail.deliver(message, self.place, self.mark)
-
-    def mentions(self) -> tuple[str, ...]:
-        return ()
 
 
 @step
@@ -59,9 +53,6 @@ class KeepRequest(NamedTuple):
         elif self.request.is_open:
             state.requests.add(self.request, self.place)
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class KeepWaiter(NamedTuple):
@@ -71,9 +62,6 @@ class KeepWaiter(NamedTuple):
     def apply(self, state: State, event: Event) -> None:
         state.queue.put(self.waiter, self.place)
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class KeepNote(NamedTuple):
@@ -81,6 +69,3 @@ class KeepNote(NamedTuple):
 
     def apply(self, state: State, event: Event) -> None:
         state.board.add(self.note)
-
-    def mentions(self) -> tuple[str, ...]:
-        return ()
