@@ -11,6 +11,8 @@ import mcp
 import pytest
 from workbench import Project
 
+from ensemble_git.store.glance import Glance
+
 
 class Client:
     def __init__(self, project, *options):
@@ -130,6 +132,41 @@ def test_closing_stdin_ends_a_server_that_is_waiting(alice, connect):
     client = connect(alice)
     client.begin("tools/call", name="wait", arguments={})
     client.call("overview")
+
+
+@pytest.mark.parametrize(
+    ("line", "answered"),
+    [
+        ("not JSON", None),
+        ("[" * 100_000, None),
+        ('{"jsonrpc": "2.0", "id": 7}', 7),
+        ('{"jsonrpc": "2.0", "id": "x", "method": "ping", "params": {"a": "\\ud83d"}}', "x"),
+    ],
+    ids=["text", "deep", "no method", "half a pair"],
+)
+def test_a_malformed_line_is_answered_and_the_server_goes_on(alice, connect, line, answered):
+    client = connect(alice)
+    print(f"\r\n{line}", file=client.process.stdin, flush=True)
+    refusal = client.read()
+    assert refusal["id"] == answered and "not a JSON-RPC message" in refusal["error"]["message"]
+    assert "over the limit" in client.call("send", fails=True, to="bob", body="é" * 300_000)
+
+
+def test_calls_sent_together_show_mail_once_and_the_view_follows(alice, bob, connect):
+    client = connect(alice)
+    bob.ledger().send("alice", "word " * 13_000 + "end", type="note")
+    for _ in range(2):
+        client.begin("tools/call", name="inbox", arguments={})
+    assert ["word end" in str(client.read()) for _ in range(2)] == [True, False]
+    client.ask("ping")
+    assert Glance(str(alice.git_dir)).is_current()
+
+
+def test_stdin_may_be_a_file_with_no_last_newline(alice, tmp_path):
+    (tmp_path / "calls").write_text('{"jsonrpc": "2.0", "id": 1}')
+    with open(tmp_path / "calls") as file:
+        output, errors = alice.start("mcp", stdin=file).communicate(timeout=60)
+    assert (json.loads(output)["id"], errors) == (1, "")
 
 
 def test_without_the_extra_it_says_how_to_install_it(project):

@@ -75,4 +75,4 @@ def _crew(ledger: Ledger) -> Crew:
     return Crew(ledger, processes.find(os.getpid()))
 
 
-TOOLS = [Tool(spawn, slow=True), Tool(delegate), Tool(crew, slow=True)]
+TOOLS = [Tool(spawn, slow=True), Tool(delegate, slow=True), Tool(crew, slow=True)]

@@ -1,1 +1,1 @@
-"""The MCP server. Only `server` imports the SDK, which takes a second to load."""
+"""The MCP server. Only `server` and `pipes` import the SDK, which takes a second to load."""

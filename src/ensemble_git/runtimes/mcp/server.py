@@ -1,11 +1,10 @@
 """Serving tools on stdio, with the SDK's low-level server.
 
-A hop to a thread and back costs as much as a read of the ledger, so quick tools and the writing
-of replies stay on the event loop.
+A hop to a thread and back costs as much as a read of the ledger, so quick tools stay on the
+event loop.
 """
 
 import gc
-import json
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,13 +13,13 @@ from typing import Any
 import anyio
 from mcp import types
 from mcp.server import Server, ServerRequestContext
-from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from ensemble_git import __version__
 from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
 from ensemble_git.rules import text
+from ensemble_git.runtimes.mcp import pipes
 from ensemble_git.runtimes.mcp.tool import Tool
 from ensemble_git.runtimes.mcp.tools import TOOLS
 
@@ -33,42 +32,28 @@ INSTRUCTIONS = (
 )
 
 
-class Output(anyio.AsyncFile[str]):
-    """The client's end of stdout, which knows what to do once a reply has been written."""
-
-    def __init__(self) -> None:
-        super().__init__(open(os.dup(1), "w", encoding="utf-8", newline="\n"))  # noqa: SIM115
-        os.dup2(2, 1)  # nothing that a child prints may reach the client
-        self.on_delivery: dict[object, Callable[[], None]] = {}
-        self.after_any: Callable[[], None] = lambda: None
-
-    async def write(self, line: Any) -> int:
-        self.wrapped.write(line)
-        self.wrapped.flush()
-        sent = json.loads(line) if self.on_delivery else {}
-        if (delivered := self.on_delivery.pop(sent.get("id"), None)) and "result" in sent:
-            try:
-                delivered()
-            except (EnsembleError, OSError) as error:
-                os.write(2, f"warning: what was shown stays unread: {error}\n".encode())
-        self.after_any()
-        return len(line)
-
-    async def flush(self) -> None:
-        pass
-
-
 def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
     """Until stdin closes. `ledger` is asked on each call, so it may fail now and work later."""
-    tools, output = {tool.name: tool for tool in (*TOOLS, *extra)}, Output()
-    environment = dict(os.environ)
+    tools, environment = {tool.name: tool for tool in (*TOOLS, *extra)}, dict(os.environ)
+    on_delivery: dict[object, Callable[[], None]] = {}
+    put_off: list[Callable[[], None]] = []
 
     def answering_first() -> Ledger:
         """The view is updated once the reply is out."""
         store = ledger().store
         store.put_off_view()
-        output.after_any = store.update_view
+        put_off[:] = [store.update_view]
         return ledger()
+
+    def after(sent: types.JSONRPCMessage) -> None:
+        delivered = on_delivery.pop(getattr(sent, "id", None), None)
+        if delivered and isinstance(sent, types.JSONRPCResponse):
+            try:
+                delivered()
+            except (EnsembleError, OSError) as error:
+                os.write(2, f"warning: what was shown stays unread: {error}\n".encode())
+        if put_off:
+            put_off.pop()()
 
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -92,7 +77,7 @@ def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
         )
         reply = await anyio.to_thread.run_sync(run, abandon_on_cancel=True) if tool.slow else run()
         if reply.delivered:
-            output.on_delivery[context.request_id] = reply.delivered
+            on_delivery[context.request_id] = reply.delivered
         content = types.TextContent(type="text", text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.failed)
 
@@ -105,12 +90,10 @@ def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
     )
     server.middleware.clear()  # tracing, which nothing here exports
 
-    async def run() -> None:
-        async with stdio_server(stdout=output) as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
-
+    output, options = pipes.Output(after), server.create_initialization_options()
     gc.freeze()  # or each full collection would walk all of the SDK
-    anyio.run(run)
+    run = partial(server.run, pipes.Input(output), output, options)
+    anyio.run(run, backend_options={"loop_factory": pipes.event_loop})
 
 
 def _caller(context: ServerRequestContext[Any]) -> dict[str, str]:

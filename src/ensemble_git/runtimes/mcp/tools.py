@@ -122,10 +122,11 @@ def board(ledger: Ledger, note: str = "", about: str = "") -> str:
         ledger.note(note, about=about)
         return "noted"
     notes, omitted = ledger.board(about=about, limit=_ROWS)
-    shown = notes[len(notes) - _fitting(map(prose.note, reversed(notes))) :]
+    blocks = list(map(prose.note, notes))
+    shown = blocks[len(blocks) - _fitting(reversed(blocks)) :]
     earlier = (omitted or 0) + len(notes) - len(shown)
     footer = f"{text.count(earlier, 'earlier note')} not shown" if earlier else ""
-    return prose.document("board", map(prose.note, shown), footer)
+    return prose.document("board", shown, footer)
 
 
 def ping(ledger: Ledger, verb: str, ref: str = "", to: str = "", reply_to: str = "") -> str:
