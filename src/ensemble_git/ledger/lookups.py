@@ -56,6 +56,9 @@ class History:
 
         return finished.is_gone(self._here, worktree)
 
+    def is_shared(self) -> bool:
+        return bool(self._store.remote)
+
     @cached_property
     def _survey(self) -> "Survey":
         from ensemble_git.project import base_branch, finished

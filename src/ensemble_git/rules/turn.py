@@ -44,6 +44,9 @@ class Lookups(Protocol):
     def is_gone(self, worktree: str) -> bool:
         """Whether this token's worktree was on this machine and is no more."""
 
+    def is_shared(self) -> bool:
+        """Whether other clones write to this ledger too."""
+
 
 class Turn:
     def __init__(
