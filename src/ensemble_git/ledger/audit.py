@@ -11,7 +11,7 @@ from ensemble_git.errors import InvalidInput, Unresolved
 from ensemble_git.ledger.claims import Claims, concerns, path_keys
 from ensemble_git.ledger.pages import Page, latest
 from ensemble_git.project import changes
-from ensemble_git.rules import patterns, text, times, values
+from ensemble_git.rules import text, times, values
 from ensemble_git.rules.events import Event, check_action
 from ensemble_git.store import commits, history
 from ensemble_git.store.commits import Commit, NotAnEvent
@@ -43,16 +43,16 @@ class Audit(Claims):
 
     def events(self, only: Filter = Filter(), words: str = "") -> Iterator[Event]:
         """Newest first, read as they are asked for."""
-        return self._matching(self._candidates(only), only, words)
+        return self._matching(self._candidates(only, words), only)
 
     def events_after(self, start: Tip, only: Filter = Filter()) -> tuple[list[Event], Tip]:
         """What has happened since `start`, oldest first, and the tip to go on from."""
         tip, new = self.tip(), list[Commit]()
         for commit in history.lineage(self.store.objects, tip.commit):
-            if commit.oid == start.commit or int(commit.trailer("Position")) <= start.position:
+            if commit.oid == start.commit or commit.position <= start.position:
                 break
             new.append(commit)
-        return list(self._matching(iter(new), only, ""))[::-1], tip
+        return list(self._matching(iter(new), only))[::-1], tip
 
     def at(self, when: str) -> Self:
         """The ledger as it stood at a time, or at its own or the project's commit."""
@@ -80,15 +80,14 @@ class Audit(Claims):
                 self.here.common, "show", "-s", "--no-show-signature", "--format=%ct", revision
             )
             instant = times.stamp(int(made.text) + 0.999)
-        for commit in history.lineage(objects, self.tip().commit):
-            if commit.trailer("Time") <= instant:
-                return Tip.at(objects, commit.oid), instant
+        if commit := self.store.index.last_until(self.tip().commit, instant):
+            return Tip.at(objects, commit.oid), instant
         raise Unresolved(
             f"{text.excerpt(when)} means {instant}, and the ledger has no event as early as that",
             "use a later time",
         )
 
-    def _candidates(self, only: Filter) -> Iterator[Commit]:
+    def _candidates(self, only: Filter, words: str) -> Iterator[Commit]:
         tip = self.tip().commit
         if only.path:
             keys = path_keys(self._asked_about(only.path)[0].path)
@@ -96,30 +95,26 @@ class Audit(Claims):
             keys = [f"action:{action}" for action in _actions(only)]
         elif only.agent:
             keys = _agent_keys(only)
-        elif only.since:
+        elif only.since or words:
             keys = ["*"]
         else:
             return history.everything(self.store.objects, tip)
-        return self.store.index.find(tip, keys, only.since and times.moment(only.since, self.now()))
+        return self.store.index.find(tip, keys, self._since(only), words)
 
-    def _matching(self, candidates: Iterator[Commit], only: Filter, words: str) -> Iterator[Event]:
-        since = only.since and times.moment(only.since, self.now())
+    def _since(self, only: Filter) -> str:
+        return only.since and times.moment(only.since, self.now())
+
+    def _matching(self, candidates: Iterator[Commit], only: Filter) -> Iterator[Event]:
+        since = self._since(only)
         probes = self._probes(only.path) if only.path else []
         actions, people = _actions(only), _agent_keys(only)
-        wanted = patterns.fold(words)
-        # The longest stretch that a commit holds as it is, to rule most out undecoded.
-        plain = max(re.split(r"[^!-\[\]-~]", wanted), key=len)
         for commit in candidates:
-            if since and commit.trailer("Time") < since:
-                continue
-            if plain and plain not in commit.message.decode(errors="replace").casefold():
-                continue
             event = commit.event()
             if (
-                (not actions or event.action in actions)
+                event.time >= since
+                and (not actions or event.action in actions)
                 and (not people or not event.mentions().isdisjoint(people))
                 and (not probes or any(concerns(event, probe) for probe in probes))
-                and (not wanted or wanted in patterns.fold(event.body))
             ):
                 yield event
 

@@ -16,6 +16,7 @@ R = TypeVar("R")
 _Reader = Callable[[Any], Any]
 _REQUIRED = object()
 _MOST_RECORDS = 16_384
+_MOST_PASSED = 512
 _records: dict[bytes, object] = {}  # by their files' content
 _KINDS = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
 
@@ -117,14 +118,20 @@ def _reader(hint: Any) -> _Reader:
     return _checked(origin or hint)
 
 
-def _checked(kind: type, check: _Reader | None = None) -> _Reader:
-    def read(value: object) -> object:
+def _checked(kind: Any, check: _Reader | None = None) -> _Reader:
+    passed = set[object]()  # names, kinds and times recur from one record to the next
+
+    def read(value: Any) -> object:
         if type(value) is not kind:
             raise InvalidInput(f"expected {_KINDS.get(kind, 'names with values')}")
-        if kind is int and not 0 <= value < 10**9:  # type: ignore[operator]
+        if kind is int and not 0 <= value < 10**9:
             raise InvalidInput("the number is out of range")
-        if check:
+        if check and value not in passed:
             check(value)
+            if len(passed) > _MOST_PASSED:
+                passed.clear()
+            if len(value) <= 64:
+                passed.add(value)
         return value
 
     return read

@@ -3,6 +3,7 @@
 import json
 import re
 from binascii import unhexlify
+from functools import lru_cache
 from typing import NamedTuple
 
 from ensemble_git.errors import Damaged, InvalidInput
@@ -14,7 +15,10 @@ from ensemble_git.store.objects import Objects
 
 _FORMAT = "Ensemble-Format: "
 _LINKS = re.compile(rb"tree (\w{40})\n((?:parent \w{40}\n)*)")
-_HEADERS = ("Event", "Position", "Time", "Agent", "Action")
+_HEADERS = re.compile(
+    "Event: (?P<id>.*)\nPosition: (?P<position>.*)\nTime: (?P<time>.*)\n"
+    "Agent: (?P<agent>.*)\nAction: (?P<action>.*)\n"
+)
 
 
 class NotAnEvent(Damaged):
@@ -33,6 +37,12 @@ class Commit(NamedTuple):
         if start < 0:
             return ""
         return self.message[start + len(name) + 3 :].partition(b"\n")[0].decode(errors="replace")
+
+    @property
+    def position(self) -> int:
+        """What it states, or -1."""
+        stated = self.trailer("Position")
+        return int(stated) if stated.isdecimal() and len(stated) < 10 else -1
 
     def event(self) -> Event:
         try:
@@ -67,12 +77,16 @@ def encode(event: Event) -> str:
             f"> {_keep_end(line)}".rstrip(" ") for line in text.escape(event.body).split("\n")
         ]
         lines.append("")
-    lines += [f"{name}: {value}" for name, value in zip(_HEADERS, event, strict=False)]
+    lines.append(
+        f"Event: {event.id}\nPosition: {event.position}\nTime: {event.time}\n"
+        f"Agent: {event.agent}\nAction: {event.action}"
+    )
     lines += [_step_line(done, event.body) for done in event.steps]
     lines.append(f"{_FORMAT}{layout.FORMAT} [skip ci]\n")
     return "\n".join(lines)
 
 
+@lru_cache(64)  # one question often takes several look-ups, which meet the same events
 def decode(message: str) -> Event:
     head, _, trailers = message.removesuffix("\n").rpartition("\n\n")
     *lines, last = trailers.split("\n")
@@ -82,17 +96,20 @@ def decode(message: str) -> Event:
     if version > layout.FORMAT:
         raise too_new(version)
     subject, _, quoted = head.partition("\n\n")
-    if not all(line.startswith(">") for line in quoted.split("\n") if quoted):
-        raise ValueError("its body is not quoted")
-    body = text.unescape("\n".join([line[2:] for line in quoted.split("\n")]))
-    pairs = [line.split(": ", 1) for line in lines]
-    if tuple(name for name, _ in pairs[: len(_HEADERS)]) != _HEADERS:
+    body = _unquoted(quoted) if quoted else ""
+    found = _HEADERS.match(trailers)
+    if not found:
         raise ValueError("its first trailers are wrong")
-    values: list[object] = [value for _, value in pairs[: len(_HEADERS)]]
-    values[1] = int(pairs[1][1])
-    event = codec.typed(Event, dict(zip(Event._fields, [*values, subject, body], strict=False)))
-    steps = [_step(name, value, body) for name, value in pairs[len(_HEADERS) :]]
-    return event._replace(steps=tuple(steps))
+    fields: dict[str, object] = found.groupdict()
+    fields.update(position=int(found["position"]), subject=subject, body=body)
+    steps = [_step(line, body) for line in lines[len(found.groups()) :]]
+    return Event._make((*codec.typed(Event, fields)[:-1], tuple(steps)))
+
+
+def _unquoted(quoted: str) -> str:
+    if not quoted.startswith(">") or quoted.count("\n") != quoted.count("\n>"):
+        raise ValueError("its body is not quoted")
+    return text.unescape("\n".join([line[2:] for line in quoted.split("\n")]))
 
 
 def _keep_end(line: str) -> str:
@@ -108,6 +125,7 @@ def _step_line(done: Step, body: str) -> str:
     )
 
 
-def _step(name: str, value: str, body: str) -> Step:
+def _step(line: str, body: str) -> Step:
+    name, _, value = line.partition(": ")
     kind, fields = STEPS[name], json.loads(value)
     return codec.typed(kind, {"body": body} | fields if hasattr(kind, "body") else fields)

@@ -27,9 +27,7 @@ def boundary(objects: Objects) -> set[bytes]:
 
 
 def position(objects: Objects, oid: bytes) -> int:
-    """What a commit states, or -1."""
-    stated = commits.read(objects, oid).trailer("Position")
-    return int(stated) if stated.isdecimal() and len(stated) < 10 else -1
+    return commits.read(objects, oid).position
 
 
 def lineage(

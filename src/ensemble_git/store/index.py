@@ -1,170 +1,126 @@
-"""A local index from keys (`message:ID`, `to:NAME`, ...) to events, so look-ups skip history.
+"""A local index of history by key (`message:ID`, `to:NAME`, ...), time and text.
 
 It may lag, be read-only or be deleted: whatever it lacks is found by walking.
 """
 
-import contextlib
-import heapq
-import itertools
-import os
-import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 
+from ensemble_git.rules import patterns
 from ensemble_git.rules.events import Event
 from ensemble_git.store import commits, history
 from ensemble_git.store.commits import Commit
 from ensemble_git.store.objects import Objects
+from ensemble_git.store.tables import Entry, Facts, Mark, Query, Tables
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS event (n INTEGER PRIMARY KEY, oid BLOB NOT NULL UNIQUE);
-CREATE TABLE IF NOT EXISTS mention (key TEXT, n INTEGER, PRIMARY KEY (key, n)) WITHOUT ROWID;
-"""
-_LONGEST_WALK = 24
-_PAGE = 256
-_HOUR = "hour:"
-_LAST = "\U0010ffff"
-EVERYTHING = "*"
+_LONGEST_LAG = 80  # keys, of which a usual event has three or four
+_LONGEST_WALK = 1000  # events. A reader that wants more waits for the index to catch up
+
+
+class _Gap:
+    """The events that the tables lack, newest first, and the one before them."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.known = Mark()
 
 
 class Index:
     def __init__(self, objects: Objects, local: str) -> None:
         self._objects = objects
         self._path = f"{local}/index.sqlite"
-        self._known: dict[bytes, set[str]] = {}
+        self._facts: dict[bytes, Facts] = {}
+        self._last_gap = _Gap()
 
     def learn(self, oid: bytes, event: Event) -> None:
         """Spare the decoding of an event that this process has just made."""
-        self._known[oid] = event.mentions() | {_hour(event.time)}
+        self._facts[oid] = _facts(event)
 
-    def find(self, tip: bytes, keys: Sequence[str], since: str = "") -> Iterator[Commit]:
+    def find(
+        self, tip: bytes, keys: Sequence[str], since: str = "", words: str = ""
+    ) -> Iterator[Commit]:
         """The commits that mention any key, newest first. A key that ends in `*` is a prefix.
 
-        With `since`, it stops where all that remain are older, however clocks were set.
+        Their time is not before `since`, and their body holds `words` in any case.
         """
-        with contextlib.closing(self._open()) as database:
-            recent, known = self._recent(database, tip, keys)
-            rows = [self._rows(database, key, known) for key in keys]
-            first = self._first_since(database, since) or known + 1 if since else 0
-            merged = (row for row, _ in itertools.groupby(heapq.merge(*rows, reverse=True)))
-            older = (oid for _, oid in itertools.takewhile(lambda row: row[0] >= first, merged))
-            for oid in itertools.chain(recent, older):
-                yield commits.read(self._objects, oid)
+        exact = frozenset(key for key in keys if not key.endswith("*"))
+        prefixes = tuple(key[:-1] for key in keys if key.endswith("*"))
+        return self._find(tip, Query(exact, prefixes, _folded(words), since))
+
+    def last_until(self, tip: bytes, instant: str) -> Commit | None:
+        """The newest commit of the tip's lineage whose time is not after `instant`."""
+        return next(self._find(tip, Query(prefixes=("",), until=instant, joined=False)), None)
 
     def count(self, tip: bytes, keys: Sequence[str]) -> int:
         """How many commits `find` gives, for whole keys that no event has two of."""
-        with contextlib.closing(self._open()) as database:
-            recent, known = self._recent(database, tip, keys)
-            query = "SELECT count(*) FROM mention WHERE key = ? AND n <= ?"
-            older: int = sum(database.execute(query, (key, known)).fetchone()[0] for key in keys)
-            return len(recent) + older
+        with closing(Tables(self._path)) as tables:
+            gap = _Gap()
+            recent = sum(map(Query(frozenset(keys)).matches, self._walk(tables, tip, gap)))
+            return recent + sum(tables.count(key, gap.known.n) for key in keys)
 
     def catch_up(self, tip: bytes) -> None:
-        with contextlib.closing(self._open()) as database:
-            self._extend(database, *self._gap(database, tip))
+        with closing(Tables(self._path)) as tables:
+            list(self._walk(tables, tip, _Gap(), lag=0))
 
-    def _open(self) -> sqlite3.Connection:
-        for _ in range(2):
-            try:
-                database = sqlite3.connect(self._path, timeout=5, check_same_thread=False)
-                database.executescript(
-                    "PRAGMA synchronous = NORMAL; PRAGMA cache_size = 64;" + _SCHEMA
-                )
-            except sqlite3.OperationalError:
-                break
-            except sqlite3.DatabaseError:
-                with contextlib.suppress(OSError):
-                    os.unlink(self._path)
-            else:
-                return database
-        database = sqlite3.connect(":memory:", check_same_thread=False)
-        database.executescript(_SCHEMA)
-        return database
+    def _find(self, tip: bytes, query: Query) -> Iterator[Commit]:
+        with closing(Tables(self._path)) as tables:
+            gap = _Gap()
+            for entry in filter(query.matches, self._walk(tables, tip, gap)):
+                yield commits.read(self._objects, entry.oid)
+            for oid in tables.find(query, gap.known.n):
+                commit = commits.read(self._objects, oid)
+                if query.since <= commit.trailer("Time") <= query.until:
+                    yield commit
 
-    def _recent(
-        self, database: sqlite3.Connection, tip: bytes, keys: Sequence[str]
-    ) -> tuple[list[bytes], int]:
-        """The matches that the index lacks, and the number of the newest event that it has."""
-        gap, known = self._gap(database, tip)
-        on_disk = [oid for oid in gap if oid not in self._objects.pending]
-        if len(on_disk) > _LONGEST_WALK and self._extend(database, on_disk, known):
-            gap, known = self._gap(database, tip)
-        exact, prefixes = set(keys), tuple(key[:-1] for key in keys if key.endswith("*"))
-        return [
-            oid
-            for oid in gap
-            if any(key in exact or key.startswith(prefixes) for key in self._mentions(oid))
-        ], known
+    def _walk(
+        self, tables: Tables, tip: bytes, gap: _Gap, lag: int = _LONGEST_LAG
+    ) -> Iterator[Entry]:
+        """Fill `gap`, giving its entries on the way. One that is long goes into the tables."""
+        missing = self._missing(tables, tip, gap)
+        for entry in islice(missing, _LONGEST_WALK):
+            gap.entries.append(entry)
+            yield entry
+        rest = list(missing)
+        gap.entries += rest
+        self._last_gap = gap
+        durable = [entry for entry in gap.entries if entry.oid not in self._objects.pending]
+        is_long = sum(len(entry.facts.keys) for entry in durable) > lag
+        if is_long and tables.extend(gap.known, durable[::-1]):
+            self._facts, self._last_gap = {}, _Gap()
+        yield from rest
 
-    def _gap(self, database: sqlite3.Connection, tip: bytes) -> tuple[list[bytes], int]:
-        """The commits that the index lacks, newest first, and the number of the next one."""
-        gap: list[bytes] = []
-        # Numbers follow the walk, which a merge changes all the way down.
-        usable = database.execute("SELECT 1 FROM event LIMIT 1").fetchall() != []
+    def _missing(self, tables: Tables, tip: bytes, gap: _Gap) -> Iterator[Entry]:
+        before, (first, last) = self._last_gap, tables.ends()
+        # The numbers change all the way down with a merge, or when a shallow clone is deepened.
+        is_numbered = first.position <= 1 or not self._has_a_past(first.oid)
+        walked = before.entries[0].oid if before.entries and before.known == last else b""
+        lineage = tip
         for commit in history.everything(self._objects, tip):
-            query = "SELECT n FROM event WHERE oid = ?"
-            if usable and (rows := database.execute(query, (commit.oid,)).fetchall()):
-                return gap, rows[0][0]
-            usable = usable and len(commit.parents) < 2
-            gap.append(commit.oid)
-        return gap, 0
+            oid = commit.oid
+            if is_numbered and oid == walked:
+                gap.known = last
+                yield from before.entries
+                return
+            facts = self._facts.get(oid)
+            position = facts.position if facts else commit.position
+            if is_numbered and position <= last.position and (known := tables.mark(oid)):
+                gap.known = known
+                return
+            if facts is None:
+                facts = self._facts[oid] = _facts(commit.event())
+            yield Entry(oid, oid != lineage, facts)
+            lineage = history.predecessor(commit) if oid == lineage else lineage
+            is_numbered = is_numbered and len(commit.parents) < 2
 
-    def _extend(self, database: sqlite3.Connection, gap: list[bytes], known: int) -> bool:
-        if not gap:
-            return True
-        numbered = list(enumerate(reversed(gap), known + 1))
-        mentions = sorted((key, n) for n, oid in numbered for key in self._mentions(oid))
-        # Of each hour, the first event is enough.
-        mentions = [
-            (key, n)
-            for (before, _), (key, n) in itertools.pairwise([("", 0), *mentions])
-            if key != before or not key.startswith(_HOUR)
-        ]
-        try:
-            with database:
-                database.execute("PRAGMA cache_size = 4000")
-                database.execute("BEGIN IMMEDIATE")
-                stored = database.execute(
-                    "SELECT oid FROM event WHERE n = ?", (known + 1,)
-                ).fetchall()
-                if stored and stored[0][0] == gap[-1]:
-                    return True  # another process has just done it
-                if stored:
-                    database.execute("DELETE FROM event WHERE n > ?", (known,))
-                    database.execute("DELETE FROM mention WHERE n > ?", (known,))
-                database.executemany("INSERT INTO event VALUES (?, ?)", numbered)
-                database.executemany("INSERT INTO mention VALUES (?, ?)", mentions)
-        except sqlite3.DatabaseError:
-            return False
-        self._known.clear()
-        return True
-
-    def _mentions(self, oid: bytes) -> set[str]:
-        if oid not in self._known:
-            self.learn(oid, commits.read(self._objects, oid).event())
-        return self._known[oid]
-
-    def _first_since(self, database: sqlite3.Connection, since: str) -> int | None:
-        query = "SELECT min(n) FROM mention WHERE key >= ? AND key < ?"
-        first: int | None = database.execute(query, (_hour(since), _HOUR + _LAST)).fetchone()[0]
-        return first
-
-    def _rows(
-        self, database: sqlite3.Connection, key: str, last: int
-    ) -> Iterator[tuple[int, bytes]]:
-        joined = "SELECT n, oid FROM mention JOIN event USING (n) WHERE"
-        if key.endswith("*") and key != EVERYTHING:
-            query = f"{joined} key >= ? AND key < ? AND +mention.n <= ? ORDER BY +n DESC"
-            yield from database.execute(query, (key[:-1], key[:-1] + _LAST, last)).fetchall()
-            return
-        query = f"{joined} key = :key AND mention.n <= :last ORDER BY mention.n DESC"
-        if key == EVERYTHING:
-            query = "SELECT n, oid FROM event WHERE n <= :last ORDER BY n DESC"
-        # By pages: an open cursor would hold a lock while the caller works.
-        page = f"{query} LIMIT {_PAGE}"
-        while rows := database.execute(page, {"key": key, "last": last}).fetchall():
-            yield from rows
-            last = rows[-1][0] - 1
+    def _has_a_past(self, oid: bytes) -> bool:
+        older = islice(history.lineage(self._objects, oid), 1, None)
+        return self._objects.has(oid) and any(older)
 
 
-def _hour(instant: str) -> str:
-    return _HOUR + instant[:13]
+def _facts(event: Event) -> Facts:
+    return Facts(event.position, event.time, tuple(event.mentions()), _folded(event.body))
+
+
+def _folded(words: str) -> bytes:
+    return patterns.fold(words).encode(errors="surrogatepass")

@@ -1,0 +1,128 @@
+"""Whatever state the index is in, it answers as a walk of all history would."""
+
+import random
+import sqlite3
+
+import pytest
+from workbench import Project
+
+from ensemble_git.ledger.audit import Filter
+from ensemble_git.rules import patterns, times
+from ensemble_git.store import commits, history, index
+
+PATHS = ("src/a.py", "src/deep/b.py", 'odd "\\name"/😀.txt', "docs")
+WORDS = ("Straße", "nul\0byte", "100%_", "plain")
+
+
+def work(ledger, clock, count, seed=0):
+    chance = random.Random(seed)
+    with ledger.batch():
+        for number in range(count):
+            clock.advance(chance.choice([60] * 30 + [-9000, 9000]))
+            if number % 3:
+                ledger.acting_as(chance.choice("abc")).note(f"{chance.choice(WORDS)} {number}")
+            else:
+                ledger.claim(path := chance.choice(PATHS))
+                ledger.release(path)
+
+
+def assert_as_walked(ledger, clock):
+    objects, tip, found = ledger.store.objects, ledger.tip().commit, ledger.store.index
+    walked = [(commit.oid, commit.event()) for commit in history.everything(objects, tip)]
+    instants = sorted(event.time for _, event in walked)[:: len(walked) // 5]
+    for keys in (["*"], ["by:a", "action:note"], ["path:src/*", 'path:odd "\\name"/😀.txt/'], []):
+        for since, words in zip(["", "", *instants], ["", "STRASSE", "", *WORDS], strict=False):
+            assert [commit.oid for commit in found.find(tip, keys, since, words)] == [
+                oid
+                for oid, event in walked
+                if event.time >= since
+                and patterns.fold(words) in patterns.fold(event.body)
+                and any(
+                    key == one or (one.endswith("*") and key.startswith(one[:-1]))
+                    for key in event.mentions()
+                    for one in keys
+                )
+            ]
+    assert found.count(tip, ["action:note"]) == sum(e.action == "note" for _, e in walked)
+    for instant in (*instants, times.stamp(0), times.stamp(clock())):
+        line = history.lineage(objects, tip)
+        assert found.last_until(tip, instant) == next(
+            (commit for commit in line if commit.trailer("Time") <= instant), None
+        )
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The commits that are read."""
+    read, seen = commits.read, []
+    monkeypatch.setattr(commits, "read", lambda *given: seen.append(given[1]) or read(*given))
+    return seen
+
+
+@pytest.mark.parametrize("condition", ["current", "lagging", "deleted", "out of reach"])
+def test_it_answers_as_a_walk(project, clock, condition, monkeypatch):
+    monkeypatch.setattr(index, "_LONGEST_WALK", 50)
+    ledger, path = project.ledger(clock=clock), project.git_dir / "ensemble" / "index.sqlite"
+    work(ledger, clock, 200)
+    if condition == "lagging":
+        assert_as_walked(ledger, clock)
+        work(ledger, clock, 5)
+    elif condition != "current":
+        path.unlink()
+    if condition == "out of reach":
+        path.mkdir()
+    assert_as_walked(ledger, clock)
+    assert_as_walked(ledger.at("ensemble~70"), clock)
+    assert_as_walked(project.ledger(), clock)
+
+
+def test_a_merge_is_indexed_once(project, clock, reads):
+    ledger = project.ledger(clock=clock)
+    work(ledger, clock, 40)
+    fork = project.git("rev-parse", "ensemble")
+    work(ledger, clock, 110, seed=1)
+    first = project.git("rev-parse", "ensemble")
+    for ref in ("refs/heads/ensemble", "refs/ensemble/verified"):
+        project.git("update-ref", ref, fork)
+    work(ledger, clock, 110, seed=2)
+    project.git("update-ref", "refs/heads/ensemble", first)
+    ledger.doctor(fix=True)
+    assert next(ledger.events()).action == "merge"
+
+    assert_as_walked(ledger, clock)
+    reads.clear()
+    assert project.ledger().search("no such text").rows == []
+    assert len(reads) < 10
+    assert_as_walked(ledger.at("ensemble^2"), clock)
+    assert_as_walked(ledger, clock)
+
+
+def test_it_takes_in_the_past_of_a_clone_that_is_deepened(project, clock, tmp_path):
+    project.ledger().note("the first word")
+    work(project.ledger(clock=clock), clock, 60)
+    project.git("clone", "-q", "--depth=50", "-b", "ensemble", project.path.as_uri(), "../cut")
+    cut = Project(tmp_path / "cut")
+    assert cut.ledger().search("first word").rows == []
+    with sqlite3.connect(cut.git_dir / "ensemble" / "index.sqlite") as database:
+        assert database.execute("SELECT count(*) FROM entry").fetchone() == (50,)
+
+    cut.git("fetch", "-q", "--unshallow")
+
+    assert [event.position for event in cut.ledger().search("first word").rows] == [2]
+
+
+def test_questions_of_time_and_text_read_little_of_history(project, clock, reads):
+    ledger = project.ledger(clock=clock)
+    clock.advance(-30 * 86_400)
+    with ledger.batch():
+        for number in range(500):
+            clock.advance(60)
+            ledger.note(f"note {number}.")
+    long_ago = times.stamp(clock() - 450 * 60)
+    reads.clear()
+
+    ledger = project.ledger()
+    assert [event.action for event in ledger.audit(Filter(since="1d")).rows] == ["init"]
+    assert ledger.at(long_ago).board().rows[-1].body == "note 49."
+    assert [event.position for event in ledger.search("NOTE 7.").rows] == [9]
+    assert len(reads) < 100
