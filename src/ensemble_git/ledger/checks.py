@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from ensemble_git.errors import InvalidInput, LedgerUnavailable, NoLedger, Unresolved
 from ensemble_git.ledger.base import StrPath
-from ensemble_git.ledger.claims import path_keys
 from ensemble_git.ledger.sharing import Sharing
 from ensemble_git.project import changes, identity
 from ensemble_git.rules import guard, holding, leases, patterns
@@ -123,12 +122,14 @@ class Checks(Sharing):
         return carrying.excuse(self.here, verdict, change, self._base_branch(), judged, earlier)
 
     def _ended(self, verdict: Verdict) -> "list[Ended]":
-        """The claims that came before those in the way, as they last stood. Newest first."""
+        """The claims that the blocked paths had before, as they last stood. Newest first."""
         from ensemble_git.project.earlier import Ended
 
         objects, found = self.store.objects, list[Ended]()
-        keys = {key for hit in verdict.blocked for key in path_keys(hit.claim.path)}
-        for commit in islice(self.store.index.find(self.tip().commit, sorted(keys)), _MOST_EVENTS):
+        paths = {patterns.fold(hit.path) for hit in verdict.blocked}
+        above = map(patterns.anchors_above, {path.rpartition("/")[0] for path in paths})
+        keys = sorted(map(holding.anchor_key, paths.union(*above)))
+        for commit in islice(self.store.index.find(self.tip().commit, keys), _MOST_EVENTS):
             previous = history.predecessor(commit)
             if not commit.trailer("Drop") or not objects.has(previous):
                 continue

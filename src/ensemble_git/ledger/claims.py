@@ -177,8 +177,8 @@ class Claims(Base):
 def path_keys(path: str) -> list[str]:
     """The index keys of all claims that can overlap `path`."""
     anchor = patterns.anchor(path)
-    below = f"path:{anchor}/*" if anchor else "path:*"
-    return [*(f"path:{above}/" for above in patterns.anchors_above(anchor)), below]
+    below = f"{holding.anchor_key(anchor)}*" if anchor else "path:*"
+    return [*map(holding.anchor_key, patterns.anchors_above(anchor)), below]
 
 
 def concerns(event: Event, probe: Claim) -> bool:

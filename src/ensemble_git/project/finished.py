@@ -58,7 +58,7 @@ class Survey:
         self._here, self._base, self._history = here, base, graph.of(here.common)
         self._clone = identity.clone_token(here)
         self._head, self._moves = cache(changes.head), cache(branches.moves)
-        self._uncommitted, self._moved = cache(_uncommitted), cache(self._changed_anchors)
+        self._uncommitted = cache(_uncommitted)
         self._is_gone, self._home = cache(partial(is_gone, here)), cache(partial(_home, here))
 
     def why_finished(self, claim: Claim) -> str:
@@ -76,7 +76,7 @@ class Survey:
         if claim.path.startswith(patterns.NAMESPACES) or claim.branches == (self._base.name,):
             return False
         try:
-            if not self._base.tips or self._is_untouched(claim):
+            if not self._may_have_landed(claim):
                 return False
             latest = self._nothing_unmerged(claim) and next(self._work(claim), "")
             tests = (self._history.unmerged, self._history.unpicked)
@@ -99,14 +99,10 @@ class Survey:
             tips.setdefault((branches.name(ref), ref.startswith(branches.LOCAL)), []).append(tip)
         return tips
 
-    def _is_untouched(self, claim: Claim) -> bool:
-        """The usual answer, and cheap for thousands of claims that were made at one commit."""
-        anchor, ends = patterns.anchor(claim.path), self._ends(claim)
-        return bool(claim.base) and all(anchor not in self._moved(claim.base, end) for end in ends)
-
-    def _changed_anchors(self, old: str, new: str) -> set[str]:
-        paths = (patterns.fold(change.path) for change in self._history.changes(old, new))
-        return {anchor for path in paths for anchor in patterns.anchors_above(path)}
+    def _may_have_landed(self, claim: Claim) -> bool:
+        """Usually not, which is cheap to see: the base branch has not changed its paths."""
+        anchor, differs = patterns.anchor(claim.path), self._history.differs
+        return any(not claim.base or differs(claim.base, tip, anchor) for tip in self._base.tips)
 
     def _nothing_unmerged(self, claim: Claim) -> bool:
         try:

@@ -66,6 +66,9 @@ class Graph:
         found = (self._below(old_tree, self.commit(new).tree, "", anchor) for anchor in anchors)
         return sorted({change for changes in found for change in changes}, key=lambda c: c.path)
 
+    def differs(self, old: str, new: str, anchor: str) -> bool:
+        return any(self._below(self.commit(old).tree, self.commit(new).tree, "", anchor))
+
     def unmerged(self, ours: str, theirs: str, anchors: frozenset[str]) -> list[Change]:
         """What `theirs` changed that `ours` has not got, by merge, rebase or squash."""
         differing = {change.path for change in self.changes(ours, theirs, anchors)}

@@ -23,7 +23,11 @@ ENDINGS = {
 
 
 def path_key(path: str) -> str:
-    return f"path:{patterns.anchor(path)}/"
+    return anchor_key(patterns.anchor(path))
+
+
+def anchor_key(anchor: str) -> str:
+    return f"path:{anchor}/"
 
 
 @step
