@@ -196,3 +196,10 @@ def test_of_16_processes_that_claim_one_path_one_wins(project, holders):
 def test_16_processes_that_claim_16_paths_all_hold(project, holders):
     assert race(project, [f"src/{n}.py" for n in range(16)]) == [0] * 16
     assert holders() == sorted((f"src/{n}.py", f"a{n}") for n in range(16))
+
+
+def test_the_list_is_bounded_in_json_too(project):
+    project.ledger().claim(*(f"file{n}.py" for n in range(103)))
+    done = project.ensemble("claims")
+    assert len(json.loads(done.stdout)) == 100 and "3 more claims not shown" in done.stderr
+    assert len(project.json("claims", "--limit", "0")) == 103

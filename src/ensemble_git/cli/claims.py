@@ -16,7 +16,7 @@ from ensemble_git.rules import holding, queues, text, times
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.records import Claim, Waiter
 
-_TABLE_ROWS = 100
+_ROWS = 100
 _ttl_option = click.option(
     "--ttl", default="", metavar="DURATION", help="How long the lease runs, such as 30m, or never."
 )
@@ -129,22 +129,14 @@ def release(
 @command()
 @click.option("--mine", is_flag=True, help="Only your own.")
 @click.option("--touched", is_flag=True, help="Also files that agents have edited without a claim.")
-@click.option(
-    "--limit",
-    type=click.IntRange(0),
-    metavar="N",
-    help="The most rows; 0 is all. Default: 100 in a table, all in JSON.",
-)
+@limit_option(_ROWS)
 @at_option
-def claims(session: Session, mine: bool, touched: bool, limit: int | None, at: str | None) -> None:
+def claims(session: Session, mine: bool, touched: bool, limit: int, at: str | None) -> None:
     """List the open claims: a table on a terminal, JSON otherwise."""
     ledger = session.ledger_at(at)
     session.as_json |= not session.is_terminal
-    rows, omitted = ledger.claims(
-        holder=ledger.whoami().name if mine else "",
-        limit=(0 if session.as_json else _TABLE_ROWS) if limit is None else limit,
-        touches=touched,
-    )
+    holder = ledger.whoami().name if mine else ""
+    rows, omitted = ledger.claims(holder=holder, limit=limit, touches=touched)
     session.emit(
         lambda: shapes.claims_by_path(rows),
         lambda: "\n".join(
@@ -214,7 +206,7 @@ def _waiting(waiters: list[Waiter], now: str) -> list[str]:
     return [
         f"{place.agent} waits for {queues.paths(place)} (queued {times.relative(place.since, now)})"
         + (", in a deadlock" if place.deadlocked else "")
-        for place in waiters[:_TABLE_ROWS]
+        for place in waiters[:_ROWS]
     ]
 
 
