@@ -9,8 +9,8 @@ from ensemble_git.errors import Conflict, InvalidInput
 @pytest.mark.parametrize(
     ("typed", "advice"),
     [
-        (["src/app.py"], "did you mean app.py"),
-        (["src/auth/*.py"], "did you mean auth/*.py"),
+        (["README.md"], "did you mean ../README.md"),
+        (["./src/app.py"], "did you mean app.py"),
         (["app.py:120"], "line number"),
         (["app.py,auth/login.py"], "argument of its own"),
         (["app.py auth/login.py"], "argument of its own"),
@@ -25,6 +25,22 @@ def test_a_path_with_an_evident_other_reading_gets_a_warning(project, typed, adv
     ledger.check(*typed)
     assert len(ledger.claim(*typed).claims) == len(typed)
     assert [advice in warning for warning in said] == [True, True] * bool(advice)
+
+
+@pytest.mark.parametrize("typed", ["src/app.py", "src/auth/*.py"])
+def test_a_path_spelled_from_the_top_is_refused_further_down(project, typed):
+    ledger = Ledger.open(project.path / "src")
+    for operation in (ledger.check, ledger.claim, ledger.why):
+        with pytest.raises(InvalidInput) as refusal:
+            operation(typed)
+        assert refusal.value.message.endswith(f"did you mean {typed[4:]}?")
+
+
+def test_a_transfer_to_a_mistyped_name_can_be_undone(alice, holders):
+    alice.ledger().claim("docs/")
+    assert "`ensemble retire bbo`" in alice.ensemble("transfer", "docs/", "--to", "bbo").stderr
+    alice.ensemble("retire", "bbo")
+    assert holders() == []
 
 
 def test_a_list_of_paths_is_not_taken_for_one(project):

@@ -192,7 +192,7 @@ def test_annotations_and_the_summary_keep_names_as_text(alice, bob, held, tmp_pa
     assert warning.startswith(
         "::warning file=docs/guide.md,title=ensemble::docs/guide.md is shared"
     )
-    assert last == "1 conflict: 2 paths checked" and "##[" not in done.stdout
+    assert last == "1 conflict in 2 paths" and "##[" not in done.stdout
     assert summary.read_text().startswith("earlier\n### Claims: 1 conflict")
     assert "&lt;b&gt;" in summary.read_text() and "IGNORE" not in summary.read_text()
 

@@ -118,7 +118,8 @@ def release(
     lines = [f"left the queue for {queues.paths(place)}" for place in result.left]
     if result.claims or not lines:
         names = [f"{c.holder}'s {c.path}" if merged else c.path for c in result.claims]
-        lines.append(f"released {text.listing(names, 10) or 'nothing'}")
+        nothing = "nothing" + ": no claim's work has all landed" * merged
+        lines.append(f"released {text.listing(names, 10) or nothing}")
     asked = ledger.target(paths[0]).path if paths else ""
     session.emit(
         lambda: shapes.released(result, ledger.whoami().name, asked, force),

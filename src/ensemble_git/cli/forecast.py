@@ -2,13 +2,13 @@
 
 import click
 
-from ensemble_git.cli.session import Session, command
+from ensemble_git.cli.session import ROWS, Session, command
 
 
 @command()
 @click.option(
     "--limit",
-    type=click.IntRange(0),
+    type=ROWS,
     default=20,
     metavar="N",
     help="The most pairs, and files of each kind in a pair; 0 is all. Default: 20.",

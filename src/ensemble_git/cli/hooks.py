@@ -6,31 +6,33 @@ import sys
 
 import click
 
-from ensemble_git.cli.session import CONTEXT, Session, command
+from ensemble_git.cli.session import CONTEXT, Session, command, common_options
 from ensemble_git.errors import Conflict, UsageError
 from ensemble_git.ledger import Ledger
 from ensemble_git.ledger.githooks import Update
 from ensemble_git.present import verdicts
-from ensemble_git.project import changes
+from ensemble_git.project import changes, hooklines
 from ensemble_git.rules import text
 from ensemble_git.rules.guard import Verdict
 from ensemble_git.store import glance
 
-_NAMES = ("pre-commit", "pre-merge-commit", "pre-push", "reference-transaction")
 _MOST_LINES = 10
 # A line of git's input. What is pushed may be spelled with spaces, as in `main@{1 day ago}`.
 _PUSH = r"(.+) ([0-9a-f]{40}) ([^ ]+) ([0-9a-f]{40})"
 _MOVE = r"([0-9a-f]{40}|ref:[^ ]+) ([0-9a-f]{40}|ref:[^ ]+) ([^ ]+)"
 
 
-@click.group(context_settings=CONTEXT)
-def hooks() -> None:
+@click.group(context_settings=CONTEXT, params=common_options(), invoke_without_command=True)
+@click.pass_context
+def hooks(ctx: click.Context) -> None:
     """Install, remove or inspect the git hooks that guard claims.
 
     \b
     ensemble hooks install
     ensemble hooks status
     """
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(status)
 
 
 @command(group=hooks)
@@ -74,7 +76,7 @@ def status(session: Session) -> None:
 
 
 @command(group=hooks)
-@click.argument("name", type=click.Choice(_NAMES), metavar="HOOK")
+@click.argument("name", type=click.Choice(hooklines.NAMES), metavar="HOOK")
 @click.argument("arguments", nargs=-1, metavar="[ARGUMENT]...")
 def run(session: Session, name: str, arguments: tuple[str, ...]) -> None:
     """Do what a hook does, given git's arguments and input. For other hook managers.

@@ -32,7 +32,7 @@ class Checks(Sharing):
                 raise InvalidInput("a path holds a newline", "give each as an argument of its own")
         targets = [target for path in paths for target in self._asked_about(path)]
         is_mine = self._is_mine()
-        self._warn_of_slips(paths)
+        self._check_slips(paths)
         files = {t.path for t in targets if t.files_only and not patterns.is_glob(t.path)}
         probes = [self._probe(target) for target in targets if target.path not in files]
         hits = [hit for probe in probes for hit in guard.overlapping(state, probe, now, clone)]
@@ -75,6 +75,7 @@ class Checks(Sharing):
             hint = error.hint if remote else "to read a shared ledger, add `--remote origin`"
             raise NoLedger(error.message, hint) from None
         trunk = ledger._base_branch().name
+        branches = [branches] if isinstance(branches, str) else branches
         try:
             proposed = proposal.read(self.here, self.env, base, head, branches, trunk, remote)
         except Unresolved as error:
@@ -158,5 +159,6 @@ class Checks(Sharing):
         is_local = claim.worktree.partition(".")[0] == identity.clone_token(self.here)
         return verdict._replace(
             may_ask=holding.may_ask(self.state(), self.whoami().name, claim.holder),
+            is_merging=os.path.exists(f"{self.here.gitdir}/MERGE_HEAD"),
             is_on_own_branch=is_local and branch != base.name and claim.branches[-1:] == (branch,),
         )

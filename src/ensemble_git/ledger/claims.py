@@ -3,7 +3,6 @@
 import contextlib
 import os
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 from ensemble_git.errors import Conflict, InvalidInput, UsageError
@@ -46,7 +45,7 @@ class Claims(Base):
         if force and queue:
             raise UsageError("a claim cannot both force and queue", "choose one of them")
         targets = self._targets(paths)
-        self._warn_of_slips(paths)
+        self._check_slips(paths)
         given = {"--ttl": ttl, "--reason": reason, "--agent": self._named}
         operation = partial(
             claims.claim,
@@ -128,7 +127,7 @@ class Claims(Base):
     def why(self, path: StrPath, *, limit: int = 20) -> Story:
         state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
         probes = self._probes(path)
-        self._warn_of_slips((path,))
+        self._check_slips((path,))
         held = [hit.claim for p in probes for hit in guard.overlapping(state, p, now, clone)]
         waiting = [
             w for w in state.queue.all() if any(p.overlap(c) for p in probes for c in w.claims)
@@ -144,7 +143,7 @@ class Claims(Base):
         claims.check_count(len(paths))
         return [self.target(path) for path in paths]
 
-    def _warn_of_slips(self, paths: tuple[StrPath, ...]) -> None:
+    def _check_slips(self, paths: tuple[StrPath, ...]) -> None:
         absent = [p for p in paths if not os.path.lexists(os.path.join(self.directory, p))]
         if absent:
             from ensemble_git.project import slips
@@ -153,7 +152,7 @@ class Claims(Base):
             found = (
                 slips.remark(self.here, self.directory, os.fspath(p), is_alone) for p in absent
             )
-            for remark in islice(filter(None, found), _MOST_SLIPS):
+            for remark in list(filter(None, found))[:_MOST_SLIPS]:
                 self.warn(remark)
 
     def _asked_about(self, path: StrPath) -> list[Target]:

@@ -254,7 +254,7 @@ class GitHooks(Checks):
             return Finding("git-hooks", PASS, "git runs all our hooks here", "", details, fixed)
         names = ", ".join(hook.name for hook in idle)
         message = f"git does not run our {names} here" + (f": {idle[0].note}" * bool(idle[0].note))
-        if all(h.state == hookfiles.UNAVAILABLE and h.name == hookfiles.NAMES[-1] for h in idle):
+        if [(h.name, h.state) for h in idle] == [("reference-transaction", hookfiles.UNAVAILABLE)]:
             return Finding("git-hooks", INFO, message, "", details, fixed)
         is_choice = not is_wanted and all(hook.state == hookfiles.MISSING for hook in hooks)
         hint = "run `ensemble hooks install`"

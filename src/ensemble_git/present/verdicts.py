@@ -40,10 +40,10 @@ def remarks(verdict: Verdict, now: str, most: int = MOST_LINES) -> tuple[list[Re
 
 
 def headline(verdict: Verdict) -> str:
-    checked = f"{text.count(verdict.checked, 'path')} checked"
+    paths = text.count(verdict.checked, "path")
     faults = [text.count(len(verdict.blocked), "conflict")] * bool(verdict.blocked)
     faults += [text.count(len(verdict.unclaimed), "unclaimed path")] * bool(verdict.unclaimed)
-    return f"{' and '.join(faults) or 'clear'}: {checked}"
+    return f"{' and '.join(faults)} in {paths}" if faults else f"clear: {paths} checked"
 
 
 def hint(verdict: Verdict, directory: str = "", agent: str | None = None) -> str:
@@ -69,6 +69,11 @@ def hint(verdict: Verdict, directory: str = "", agent: str | None = None) -> str
     ask = f', or ask with `ensemble send {claim.holder} "..."`' * verdict.may_ask
     if claim.path.startswith("worktree:"):
         return f"work in a worktree of your own{ask}"
+    if verdict.is_merging:
+        return (
+            f"only its holder may resolve or edit it in a merge: ask {claim.holder} to transfer "
+            "it, or to merge this branch into theirs after your `git merge --abort`"
+        )
     return f"join the queue with `ensemble claim {spelled(path)} --queue`{ask}"
 
 

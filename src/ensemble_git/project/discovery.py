@@ -39,19 +39,20 @@ class Worktree:
         return self.top or self.gitdir
 
 
-def configured_root(env: Mapping[str, str]) -> str | None:
-    """The repository that the environment names, unless the current directory is in it already.
+def configured_root(env: Mapping[str, str], start: str | None = None) -> str | None:
+    """The repository that the environment names, unless `start` is in it already.
 
-    A root that is set once for a whole team must not put all of them in one worktree.
+    `start` is by default the current directory. A root that is set once for a whole team must
+    not put all of them in one worktree.
     """
     root = env.get("ENSEMBLE_ROOT") or env.get("PI_ENSEMBLE_ROOT")
     named = root and discover(root)
-    return None if named and holds_cwd(named) else root or None
+    return None if named and holds_cwd(named, start) else root or None
 
 
-def holds_cwd(repository: Worktree) -> bool:
+def holds_cwd(repository: Worktree, start: str | None = None) -> bool:
     try:
-        inside = discover()
+        inside = discover(start)
     except FileNotFoundError:
         return False
     return inside is not None and inside.common == repository.common

@@ -17,8 +17,8 @@ from typing import NamedTuple
 from ensemble_git import git, gitfiles
 from ensemble_git.project import hooklines
 from ensemble_git.project.discovery import Worktree
+from ensemble_git.project.hooklines import NAMES
 
-NAMES = ("pre-commit", "pre-merge-commit", "pre-push", "reference-transaction")
 INSTALLED, OUTDATED, CALLED = "installed", "outdated", "called"
 MISSING, MANUAL, UNAVAILABLE = "missing", "manual", "unavailable"
 

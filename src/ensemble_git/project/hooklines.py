@@ -4,6 +4,7 @@ absent, since they may be committed for a whole team."""
 import re
 from shlex import quote
 
+NAMES = ("pre-commit", "pre-merge-commit", "pre-push", "reference-transaction")
 _ABSENT = "! command -v ensemble >/dev/null"
 _KEEP_INPUT = 'refs=$(mktemp) && cat >"$refs" && exec <"$refs" 3<"$refs" && rm "$refs" || exit'
 

@@ -36,6 +36,9 @@ class Identity:
         self.role = role
         self.seat = seat
 
+    def __repr__(self) -> str:
+        return f"Identity(name={self.name!r}, source={self.source!r}, role={self.role!r})"
+
 
 def runtime(env: Mapping[str, str]) -> str:
     """The agent runtime that this process runs under, or ""."""

@@ -3,6 +3,7 @@
 import os
 import re
 
+from ensemble_git.errors import InvalidInput
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import patterns, text
 
@@ -11,7 +12,10 @@ _BRACES = re.compile(r"(.*)\{([^{}]*,[^{}]*)\}(.*)")
 
 
 def remark(here: Worktree, base: str, typed: str, is_alone: bool) -> str:
-    """A warning, or "". `is_alone` says that no other path was given."""
+    """A warning, or "". `is_alone` says that no other path was given.
+
+    Raises InvalidInput where success would pass for an answer about the file that was meant.
+    """
 
     def exists(path: str, start: str = base) -> bool:
         fixed = re.sub(r"[^/]*[*?].*", "", path)
@@ -23,6 +27,11 @@ def remark(here: Worktree, base: str, typed: str, is_alone: bool) -> str:
     if here.top and exists(typed, here.top):
         meant = text.excerpt(os.path.relpath(os.path.join(here.top, typed), base), 200)
         advice = f"paths are read from the current directory, so did you mean {meant}?"
+        if "/" in typed.rstrip("/") and not exists(typed.partition("/")[0]):
+            raise InvalidInput(
+                f"{text.excerpt(typed, 200)!r} does not exist here; {advice}",
+                "spell it from here; a new path of that very name starts with ./",
+            )
     elif exists(_LINE_NUMBER.sub("", typed)):
         advice = "leave out the line number"
     elif braces and any(exists(braces[1] + one + braces[3]) for one in braces[2].split(",")):

@@ -137,8 +137,11 @@ def hand_over(turn: Turn, claims: list[Claim], to: str) -> list[Claim]:
     """Change the holder within one event, so that there is no gap for a third agent."""
     if not claims or claims[0].held_by(to):
         raise InvalidInput("there is nothing to transfer", "name your claims, and another agent")
+    warnings = len(turn.warnings)
     receiver = turn.state.agents.get(agents.ensure(turn, to))
     assert receiver is not None
+    if len(turn.warnings) > warnings:
+        turn.warnings.append(f"if that name is a slip, `ensemble retire {to}` frees the claims")
     for held in claims:
         holding.drop(turn, held, "transferred")
     moved = []

@@ -31,6 +31,7 @@ class Verdict(NamedTuple):
     # For the hint, about the first claim in the way:
     may_ask: bool = True
     is_on_own_branch: bool = False
+    is_merging: bool = False
 
     @property
     def clear(self) -> bool:

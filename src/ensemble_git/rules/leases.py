@@ -43,9 +43,6 @@ class Use(NamedTuple):
         if claim and self.branch not in claim.branches:
             state.claims.put(claim._replace(branches=(*claim.branches, self.branch)))
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 def lapse(turn: Turn) -> None:
     state = turn.state

@@ -33,9 +33,6 @@ class Dequeue(NamedTuple):
     def apply(self, state: State, event: Event) -> None:
         state.queue.remove(self.id)
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 def of(state: State, name: str) -> list[Waiter]:
     return [waiter for waiter in state.queue.all() if waiter.agent.lower() == name.lower()]
