@@ -40,13 +40,14 @@ def test_set_keeps_the_rest_of_the_file(project):
         "---\nGuard: OFF\nLEASE : '2H'",
         "  guard: off\n  lease: 2h\n",
         "guard: off\rlease: 2h\r",
+        "lease: >\n  2h\nguard: off  #\xa0for now\n",
     ],
 )
 def test_files_as_people_save_them(project, source):
     ledger = project.ledger()
     assert ledger.configure(source)[:2] == ("2h", "off")
     assert ledger.set_setting("lease", "3h")[:2] == ("3h", "off")
-    assert ledger.set_setting("crew_limit", "2").crew_limit == 2
+    assert ledger.set_setting("crew_limit", 2).crew_limit == 2
 
 
 @pytest.mark.parametrize(
@@ -60,6 +61,10 @@ def test_files_as_people_save_them(project, source):
         ("guard: off\nguard: warn", "twice"),
         ("guard:off", "not a list of settings"),
         ("unguarded:\n\t- x", "not valid YAML"),
+        ("unguarded:\n- *.lock", "(?s)line 2.*quote globs"),
+        ("unguarded: a.lock b.lock", "line 1: unguarded may be one path with spaces"),
+        ("guard: off\nlease:\xa02h\nrefresh: 5s", "line 2 has a no-break space"),
+        ("base_branch: [a]", "expected text"),
         ("unguarded: [../x]", "cannot be claimed"),
         ("unguarded: &a [*a]", "nested"),
         ("unguarded: " + "[" * 3000, "not valid YAML"),
@@ -67,9 +72,33 @@ def test_files_as_people_save_them(project, source):
     ids=lambda value: value[:20],
 )
 def test_a_bad_file_is_refused_with_its_cause(project, source, cause):
-    with pytest.raises(errors.InvalidInput, match=cause):
+    with pytest.raises(errors.InvalidInput) as refusal:
         project.ledger().configure(source)
+    assert refusal.value.hint
+    assert re.search(cause, f"{refusal.value.message} {refusal.value.hint}")
     assert len(project.log()) == 1
+
+
+def test_null_is_not_a_name(project):
+    values = project.ledger().configure("base_branch: null\nunguarded: ~\n")
+    assert (values.base_branch, values.unguarded) == ("", ())
+    assert project.ledger().set_setting("base_branch", "null").base_branch == "null"
+
+
+@pytest.mark.parametrize("entry", ["/notes.txt", "./notes.txt", "/*.txt"])
+def test_an_unguarded_path_can_be_tied_to_the_top(project, entry):
+    ledger = project.ledger()
+    ledger.set_setting("unguarded", [entry, "my list.md"])
+    ledger.acting_as("bob").claim("**")
+    assert ledger.check("notes.txt", "docs/my list.md").clear
+    assert not ledger.check("docs/notes.txt").clear
+
+
+def test_slips_at_the_command_line(project):
+    assert "config set lease VALUE" in project.ensemble("config", "lease", "8h", code=2).stderr
+    assert "one value" in project.ensemble("config", "set", "base_branch", "a", "b", code=4).stderr
+    assert "no branch mian" in project.ensemble("config", "set", "base_branch", "mian").stderr
+    assert project.ensemble("config", "set", "base_branch", "main").stderr == ""
 
 
 def test_editing_keeps_a_refused_text_and_never_overwrites_another_change(project, tmp_path):

@@ -60,6 +60,22 @@ def test_configuration(source):
 
 
 @given(
+    entries=st.permutations(["lease", "refresh", "wake_batch"]),
+    forms=st.lists(
+        st.sampled_from([" 5m", " '5m' # x", "\n  5m", " |\n  5m", " >-\n  5m\n", " 5m\n\n# x"]),
+        min_size=3,
+        max_size=3,
+    ),
+    end=st.sampled_from(["", "\n"]),
+    value=st.sampled_from(["1h", None]),
+)
+def test_setting_one_value_leaves_the_others(entries, forms, end, value):
+    source = "\n".join(map("{}:{}".format, entries, forms)) + end
+    expected = {"refresh": "5m", "wake_batch": "5m"} | ({"lease": value} if value else {})
+    assert ledger_settings.parse(ledger_settings.with_setting(source, "lease", value)) == expected
+
+
+@given(
     typed=made_of("src", "/", "..", ".", "*", "**", "?", "resource:", ".git", "\\", "é", "a" * 200)
 )
 def test_paths_and_ids(project, typed):

@@ -9,7 +9,17 @@ from ensemble_git.errors import EnsembleError, UsageError
 from ensemble_git.rules import settings
 
 
-@click.group(params=common_options(), invoke_without_command=True)
+class _Settings(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in settings.MEANINGS and not ctx.resilient_parsing:  # as `git config` is used
+            raise UsageError(
+                f"{cmd_name} is a setting, and not a command",
+                f"run `ensemble config get {cmd_name}`, or `ensemble config set {cmd_name} VALUE`",
+            )
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Settings, params=common_options(), invoke_without_command=True)
 @click.pass_context
 def config(ctx: click.Context) -> None:
     """List, get, set and edit the ledger's settings.
@@ -43,8 +53,13 @@ def get(session: Session, name: str) -> None:
 @click.argument("name")
 @click.argument("values", nargs=-1, required=True, metavar="VALUE...")
 def assign(session: Session, name: str, values: tuple[str, ...]) -> None:
-    """Change one setting. A list takes several values."""
-    _print(session, session.ledger.set_setting(name, ",".join(values)), name, f"{name}: ")
+    """Change one setting. A list takes several values.
+
+    \b
+    ensemble config set guard warn
+    ensemble config set unguarded '*.lock' go.sum
+    """
+    _print(session, session.ledger.set_setting(name, values), name, f"{name}: ")
 
 
 @command("unset", config)

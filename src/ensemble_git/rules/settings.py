@@ -1,5 +1,6 @@
 """The ledger's settings. `config.yaml` keeps them as typed, and the header keeps them as JSON."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
@@ -13,6 +14,7 @@ _LOCK_FILES = (
     "mix.lock pubspec.lock Podfile.lock Package.resolved packages.lock.json gradle.lockfile "
     "flake.lock"
 )
+_NULLS = ("~", "null", "Null", "NULL")
 
 
 def term(ttl: str) -> int:
@@ -53,7 +55,7 @@ def _sorted_out(entries: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
     anywhere = [entry for entry in entries if "/" not in entry.rstrip("/")]
     names = frozenset(patterns.key(entry) for entry in anywhere if not patterns.is_glob(entry))
     globs = ["**/" + entry for entry in anywhere if patterns.is_glob(entry)]
-    return names, globs + [entry for entry in entries if entry not in anywhere]
+    return names, globs + [entry.removeprefix("./") for entry in entries if entry not in anywhere]
 
 
 MEANINGS = {
@@ -88,11 +90,12 @@ def parse(source: str) -> dict[str, Any]:
     try:
         codec.typed(Settings, stated)
     except InvalidInput as error:
-        raise InvalidInput(f"config.yaml: {error.message}", error.hint) from None
+        hint = error.hint or "`ensemble config` shows a valid value for each setting"
+        raise InvalidInput(f"config.yaml: {error.message}", hint) from None
     return stated
 
 
-def with_setting(source: str, name: str, value: str | None) -> str:
+def with_setting(source: str, name: str, value: str | int | Sequence[str] | None) -> str:
     """`config.yaml` with one setting replaced, or removed for None. Comments elsewhere stay."""
     import yaml
 
@@ -103,10 +106,11 @@ def with_setting(source: str, name: str, value: str | None) -> str:
         indent = " " * key.start_mark.column
         if setting_name(key.value) == name:
             last = node.value[-1] if node.id == "sequence" and not node.flow_style else node
-            place = key.start_mark.line
-            del lines[place : last.end_mark.line + 1]
+            place, end = key.start_mark.line, last.end_mark
+            # Text under `|` or `>` ends at the start of the next line, which is not its own.
+            del lines[place : end.line + (end.column > 0)]
     if value is not None:
-        stated = _coerce(name, value)
+        stated = _coerce(name, _as_typed(name, value))
         dumped = yaml.safe_dump({name: stated}, allow_unicode=True).splitlines(keepends=True)
         lines[place:place] = [indent + line for line in dumped]
     return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
@@ -122,26 +126,43 @@ def setting_name(typed: str) -> str:
     return name
 
 
-def _entries(source: str) -> list[tuple[str, object]]:
-    entries = []
+def _as_typed(name: str, value: str | int | Sequence[str]) -> str | list[str]:
+    values = [str(value)] if isinstance(value, str | int) else list(value)
+    if _is_list(name):
+        return [item for value in values for item in value.split(",")]
+    if len(values) != 1:
+        raise InvalidInput(f"{name} takes one value", f"see it with `ensemble config get {name}`")
+    return values[0]
+
+
+def _entries(source: str) -> Iterator[tuple[str, object]]:
     for key, node in _nodes(source):
-        name = setting_name(key.value)
+        name, where = setting_name(key.value), f"config.yaml, line {key.start_mark.line + 1}"
         items = node.value if node.id == "sequence" else [node]
         if any(item.id != "scalar" for item in items):
             raise InvalidInput(
-                f"config.yaml, line {key.start_mark.line + 1}: {name} takes no nested values",
-                "write one value, or a plain list",
+                f"{where}: {name} takes no nested values", "write one value, or a plain list"
             )
-        value = [item.value for item in items] if node.id == "sequence" else node.value
-        entries.append((name, _coerce(name, value)))
-    return entries
+        values = ["" if not item.style and item.value in _NULLS else item.value for item in items]
+        if node.id == "scalar" and _is_list(name):
+            values = values[0].split(",")
+            if any(len(value.split()) > 1 for value in values):
+                raise InvalidInput(
+                    f"{where}: {name} may be one path with spaces, or several paths",
+                    "put commas between the paths, or write a list with a `- PATH` on each line",
+                )
+        yield name, _coerce(name, values if node.id == "sequence" or _is_list(name) else values[0])
 
 
 def _nodes(source: str) -> list[tuple[Any, Any]]:
     """YAML as nodes: values stay text, so `guard: off` is not a boolean, and aliases stay small."""
     import yaml
 
-    hint = "write one `name: value` on each line, with spaces for indentation"
+    hint = "write one `name: value` on each line, indent with spaces, and quote globs"
+    for number, line in enumerate(source.split("\n"), 1):
+        # It looks like a space, and YAML would blame another line.
+        if "\xa0" in line.partition("#")[0]:
+            raise InvalidInput(f"config.yaml, line {number} has a no-break space", "type a space")
     try:
         root: Any = yaml.compose(source, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -154,12 +175,16 @@ def _nodes(source: str) -> list[tuple[Any, Any]]:
     return list(root.value)
 
 
+def _is_list(name: str) -> bool:
+    return isinstance(Settings._field_defaults[name], tuple)
+
+
 def _coerce(name: str, value: str | list[str]) -> object:
-    default = Settings._field_defaults[name]
     if isinstance(value, list):
-        return value
-    if isinstance(default, tuple):
-        return [item.strip() for item in value.split(",") if item.strip()]
-    if isinstance(default, int):
+        # As in `.gitignore`, a slash in front means the top directory only.
+        paths = filter(None, map(str.strip, value))
+        return ["." + path if path.startswith("/") else path for path in paths]
+    value = value.strip()
+    if isinstance(Settings._field_defaults[name], int):
         return int(value) if value.isdecimal() and len(value) < 10 else value
-    return value.strip() if name == "base_branch" else value.strip().lower()
+    return value if name == "base_branch" else value.lower()
