@@ -40,9 +40,12 @@ def test_every_command_takes_the_common_options_and_explains_itself():
 
 def test_help_and_version(unstarted):
     shown = unstarted.ensemble("--help").stdout
-    assert shown == unstarted.ensemble().stdout == unstarted.ensemble("help").stdout
-    assert all(f"\n{topic}:\n" in shown for topic in app.TOPICS)
-    assert "..." not in shown.partition("Start:")[2]
+    assert shown == unstarted.ensemble().stdout
+    assert len(shown.splitlines()) <= 40
+    summaries = unstarted.ensemble("help").stdout
+    for name in (name for topic in app.TOPICS.values() for name in topic):
+        assert name in shown and f"\n  {name} " in summaries
+    assert "..." not in summaries.partition("Start:")[2]
     assert "ensemble claim src/auth/" in unstarted.ensemble("help", "claim").stdout
     assert unstarted.ensemble("--version").stdout == f"ensemble-git {__version__}\n"
 
@@ -58,8 +61,21 @@ def test_an_error_says_what_to_do_next(alice):
     assert (refused.stdout, refused.stderr) == (
         "",
         "error: there is no command 'clam'\n"
-        "hint: did you mean `ensemble claim`? see `ensemble --help`\n",
+        "hint: did you mean `ensemble claim`? see `ensemble help`\n",
     )
+    assert "`ensemble timeline`?" in alice.ensemble("log", code=2).stderr
+
+
+def test_what_click_says_is_readable(project):
+    assert "from: bash, zsh, fish\n" in project.ensemble("completion", code=2).stderr
+    assert "\\u000a" not in project.ensemble("hooks").stdout
+    assert len(project.ensemble("claim", "--" + "x" * 5000, code=2).stderr) < 400
+    assert "<=" not in project.ensemble("help", "wait").stdout
+
+
+@pytest.mark.parametrize("piped", ["a\n\n b\n", "\ufeffa\r\n\r\n b\r\n\r\n", "a\r\r b"])
+def test_a_piped_body_is_read_as_people_save_it(project, piped):
+    assert project.json("note", "-", stdin=piped)["body"] == "a\n\n b"
 
 
 @pytest.mark.parametrize(

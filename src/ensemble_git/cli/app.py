@@ -10,6 +10,7 @@ import click
 from ensemble_git import __version__
 from ensemble_git.cli.session import CONTEXT, Session, common_options
 from ensemble_git.errors import EnsembleError, LedgerUnavailable, UsageError
+from ensemble_git.rules import text
 from ensemble_git.store import objects
 
 # For each topic of the help, its commands and the module that is loaded when one is run.
@@ -48,9 +49,27 @@ TOPICS = {
     },
 }
 _MODULES = {name: module for topic in TOPICS.values() for name, module in topic.items()}
+_EVERYDAY = ("init", "setup", "claim", "release", "send", "inbox", "done", "overview", "doctor")
+# What people type for a command, where spelling does not lead to it.
+_MEANT = {
+    "log": "timeline",
+    "history": "timeline",
+    "list": "overview",
+    "ls": "overview",
+    "lock": "claim",
+    "unlock": "release",
+    "unclaim": "release",
+    "reply": "done",
+    "read": "inbox",
+    "mail": "inbox",
+    "spawn": "crew spawn",
+    "version": "--version",
+}
 
 
 class Topics(click.Group):
+    is_brief = True  # a summary of every command fills several screens
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -67,16 +86,20 @@ class Topics(click.Group):
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            close = get_close_matches(args[0], _MODULES, n=1)
-            guess = f"did you mean `ensemble {close[0]}`? " if close else ""
-            raise UsageError(f"there is no command {args[0]!r}", f"{guess}see `ensemble --help`")
+            typed = text.excerpt(args[0])
+            close = get_close_matches(typed.lower(), [*_MODULES, *_MEANT], n=1)
+            guess = f"did you mean `ensemble {_MEANT.get(close[0], close[0])}`? " if close else ""
+            raise UsageError(f"there is no command {typed!r}", f"{guess}see `ensemble help`")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in TOPICS.items():
+        for title, names in ({"Everyday commands": _EVERYDAY} if self.is_brief else TOPICS).items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:<10}", c.get_short_help_str(66)) for c in commands])
+        if self.is_brief:
+            with formatter.section("All commands (`ensemble help` says what each does)"):
+                formatter.write_dl([(f"{t:<10}", ", ".join(names)) for t, names in TOPICS.items()])
 
 
 @click.group(cls=Topics, params=common_options(), context_settings=CONTEXT)
@@ -98,6 +121,7 @@ def run(arguments: list[str]) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     session = Session(as_json="--json" in options)
+    ensemble.is_brief = arguments != ["help"]
     if arguments[:1] in ([], ["help"]):
         arguments = [*arguments[1:], "--help"]
     objects.tune_for_one_process()
@@ -106,10 +130,14 @@ def run(arguments: list[str]) -> int:
     gc.enable()
     try:
         code = ensemble.main(arguments, "ensemble", standalone_mode=False, obj=session)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "ensemble"
-        return session.fail(UsageError(error.format_message(), f"see `{command} --help`"))
+        message = text.excerpt(error.format_message(), 300)
+        return session.fail(UsageError(message, f"see `{command} --help`"))
     except EnsembleError as error:
         return session.fail(error)
     except OSError as error:

@@ -1,17 +1,15 @@
 """`remote` and `sync`."""
 
-import sys
-
 import click
 
 from ensemble_git.cli.meanwhile import meanwhile
-from ensemble_git.cli.session import CONTEXT, Session, command, common_options
-from ensemble_git.errors import InvalidInput
+from ensemble_git.cli.session import Session, command, common_options, input_rows
+from ensemble_git.errors import RemoteError
 from ensemble_git.ledger.sharing import RemoteStatus
 from ensemble_git.rules import text, times
 
 
-@click.group(invoke_without_command=True, params=common_options(), context_settings=CONTEXT)
+@click.group(invoke_without_command=True, params=common_options())
 @click.pass_context
 def remote(ctx: click.Context) -> None:
     """Share the ledger between machines, through a git remote.
@@ -73,7 +71,7 @@ def _status(session: Session) -> int:
         },
         lambda: _words(status),
     )
-    return 7 if status.trouble else 0
+    return RemoteError.exit_code if status.trouble else 0
 
 
 @command("admit", group=remote)
@@ -85,13 +83,8 @@ def _admit(session: Session) -> None:
     from ensemble_git.store.remote import admission
 
     store = session.ledger.store
-    for line in sys.stdin:
-        *ends, ref = line.split() or [""]
+    for *ends, ref in input_rows("([0-9a-f]{40}) ([0-9a-f]{40}) ([^ ]+)"):
         if ref == store.ref:
-            if len(ends) != 2 or any(
-                len(end) != 40 or end.strip("0123456789abcdef") for end in ends
-            ):
-                raise InvalidInput("this is not a pre-receive hook's input", "give `OLD NEW REF`")
             old, new = (bytes.fromhex(end) if end.strip("0") else b"" for end in ends)
             admission.admit(store.common, ref, old, new)
     session.emit(lambda: {"admitted": True}, lambda: "")

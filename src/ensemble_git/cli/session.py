@@ -1,16 +1,18 @@
 """What every command shares: its common options, its ledger, and how it speaks."""
 
 import contextlib
+import io
 import json
 import os
+import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import click
 
-from ensemble_git.errors import EnsembleError, InvalidInput, LedgerUnavailable
+from ensemble_git.errors import EnsembleError, InvalidInput, LedgerUnavailable, UsageError
 from ensemble_git.ledger import Ledger
 from ensemble_git.project import discovery
 from ensemble_git.rules import text, times
@@ -18,20 +20,28 @@ from ensemble_git.rules import text, times
 F = TypeVar("F", bound=Callable[..., Any])
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _SHIELD = "\0"  # no real argument can hold this
+_LINE_LIMIT = 16 * 1024  # room for the two longest refs that git can store
 
 
-class _Seconds(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        with contextlib.suppress(ValueError):
-            if 0 <= float(value) < 1e9:
-                return float(value)
-        with contextlib.suppress(InvalidInput):
-            return times.duration(str(value))
-        return self.fail("give seconds, or a duration such as 10m", param, ctx)
+def _seconds(typed: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(typed) < 1e9:
+            return float(typed)
+    with contextlib.suppress(InvalidInput):
+        return times.duration(typed)
+    raise click.BadParameter("give seconds, or a duration such as 10m")
 
 
-SECONDS = _Seconds()
-ROWS = click.IntRange(0, 10**9)
+def _rows(typed: str) -> int:
+    with contextlib.suppress(ValueError):
+        if 0 <= int(typed) <= 10**9:
+            return int(typed)
+    raise click.BadParameter("give a number of rows, or 0 for all")
+
+
+# Functions, because click's own ranges print their bounds in the help.
+SECONDS = click.types.FuncParamType(_seconds)
+ROWS = click.types.FuncParamType(_rows)
 
 
 class Session:
@@ -39,7 +49,6 @@ class Session:
         self.as_json = as_json
         self.agent: str | None = None
         self.root: str | None = None
-        self.warnings: list[str] = []
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -74,7 +83,6 @@ class Session:
             raise LedgerUnavailable(f"could not write the output: {error}") from None
 
     def warn(self, warning: str) -> None:
-        self.warnings.append(warning)
         _remark("warning", "yellow", warning)
 
     def left_out(self, omitted: int | None, noun: str, flag: str = "--limit 0") -> None:
@@ -189,8 +197,18 @@ def body_of(words: Sequence[str]) -> str:
         return " ".join(words)
     if sys.stdin is None:
         raise InvalidInput("stdin is closed", "give the text as arguments")
+    piped = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape")
     # Enough to see that a body is too long, without reading all of an endless one.
-    raw = sys.stdin.buffer.read(text.BODY_LIMIT + 8)
-    if len(raw) == text.BODY_LIMIT + 8:
-        text.check_size("." * len(raw), "text", text.BODY_LIMIT)
-    return raw.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+    body = piped.read(text.BODY_LIMIT + 2).removesuffix("\n")
+    text.check_size(body, "text on stdin", text.BODY_LIMIT)
+    return body.rstrip("\n")
+
+
+def input_rows(form: str) -> Iterator[tuple[str, ...]]:
+    """The groups of `form` in each line that git gives a hook. Any other line ends the reading."""
+    while sys.stdin and (line := sys.stdin.buffer.readline(_LINE_LIMIT)):
+        row = re.fullmatch(form, os.fsdecode(line).rstrip("\r\n"))
+        if row and len(line) < _LINE_LIMIT:
+            yield row.groups()
+        elif line.strip():
+            raise UsageError("the input is not what git gives this hook", "see `git help githooks`")
