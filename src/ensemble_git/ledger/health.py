@@ -9,8 +9,8 @@ from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger.findings import FAIL, INFO, PASS, WARN, Finding
 from ensemble_git.project import changes, discovery, finished, identity
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.rules import layout, text
-from ensemble_git.rules.records import Header
+from ensemble_git.rules import layout, patterns, text
+from ensemble_git.rules.records import Claim, Header
 from ensemble_git.rules.state import State
 from ensemble_git.store import glance, leftovers, refs, view
 from ensemble_git.store.branch import Store
@@ -111,9 +111,7 @@ def _mail(name: str, field: str, counts: dict[str, int], what: str) -> Finding:
 
 def _claims(state: State, here: Worktree, now: str) -> Finding:
     claims, clone = state.claims.all(), identity.clone_token(here)
-    exclusive = (claim for claim in claims if claim.mode == "exclusive")
-    clashes = [f"{c.holder}'s {c.path}" for c in exclusive if state.claims.blocking(c)]
-    if clashes:
+    if clashes := [f"{claim.holder}'s {claim.path}" for claim in _clashing(claims)]:
         return _problems(
             Finding("claims", FAIL, "", "run `ensemble doctor --full`"),
             clashes,
@@ -130,6 +128,21 @@ def _claims(state: State, here: Worktree, now: str) -> Finding:
         "made in a worktree that is gone",
         f"{text.count(len(live), 'claim')}, none in conflict",
     )
+
+
+def _clashing(claims: list[Claim]) -> list[Claim]:
+    """Of two claims that overlap, one is anchored at or above the other."""
+    anchored: dict[str, list[Claim]] = {}
+    for claim in claims:
+        anchored.setdefault(patterns.anchor(claim.path), []).append(claim)
+    pairs = (
+        (claim, other)
+        for anchor, group in anchored.items()
+        for above in patterns.anchors_above(anchor)
+        for other in anchored.get(above, ())
+        for claim in group
+    )
+    return list(dict.fromkeys(c for a, b in pairs if a.conflicts_with(b) for c in (a, b)))
 
 
 def _locks(store: Store, fix: bool) -> Finding:
