@@ -5,27 +5,28 @@ Only plain files and directories with harmless names can be read, whoever made t
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ensemble_git.errors import Damaged
 from ensemble_git.store.objects import BLOB, TREE, Objects, object_id
 
 EMPTY = b""
-# Each entry as git stores it, by name. A directory's name ends in "/", which is also git's order.
+# Each entry as git stores it, by name and in order. Git too sorts as if a directory ended in "/".
 Entries = dict[str, bytes]
 _ENTRY = re.compile(rb"((?:100644|(4)0000) ([\w+@%=-][\w.+@%=-]{0,254})\0.{20})", re.DOTALL)
 
 
-def entries(objects: Objects, oid: bytes) -> Entries:
+def entries(objects: Objects, oid: bytes, path: str = "") -> Entries:
     found = objects.listings.get(oid)
     if found is None:
-        raw = objects.read(oid) if oid else b""
+        raw = objects.read(oid, path=path) if oid else b""
         found = {
             name.decode() + ("/" if is_directory else ""): entry
             for entry, is_directory, name in _ENTRY.findall(raw)
         }
-        if sum(map(len, found.values())) != len(raw):
+        if sum(map(len, found.values())) != len(raw) or list(found) != sorted(found):
             raise Damaged(
-                f"the tree {oid.hex()} holds a link, a program or an odd name",
+                f"the tree {oid.hex()} holds a link, a program or an odd name, or is unsorted",
                 "run `ensemble doctor`",
             )
         objects.listings[oid] = found
@@ -59,6 +60,7 @@ class Tree:
         self._root = root
         self._edited: dict[str, Entries] = {}
         self._found: dict[str, Entries] = {}  # every directory that was looked at, edited or not
+        self._unsorted: set[str] = set()
         self._written: dict[str, bytes] = {}
         self._removed: set[bytes] = set()
 
@@ -66,14 +68,14 @@ class Tree:
         if path in self._written:
             return self._written[path]
         directory, name = _split(path)
-        entry = self._entries(directory).get(name)
+        entry = (self._found.get(directory) or self._entries(directory)).get(name)
         return self._objects.read(entry[-20:], path=path) if entry else None
 
     def write(self, path: str, data: bytes) -> None:
         directory, name = _split(path)
         entry = b"100644 %b\0%b" % (name.encode(), object_id(BLOB, data))
         if self._entries(directory).get(name) != entry:
-            self._edit(directory)[name] = entry
+            self._put(directory, name, entry)
             self._written[path] = data
 
     def remove(self, path: str) -> None:
@@ -88,7 +90,9 @@ class Tree:
             self.remove(directory)
 
     def names(self, directory: str, containing: str = "") -> list[str]:
-        return sorted([name for name in self._entries(directory) if containing in name])
+        listing = self._entries(directory)
+        found = [name for name in listing if containing in name] if containing else list(listing)
+        return sorted(found) if directory in self._unsorted else found
 
     def search(self, directory: str, containing: str = "") -> list[str]:
         needle, edited, read = containing.encode(), self._edited, self._objects.read
@@ -96,31 +100,33 @@ class Tree:
         for name, entry in self._entries(directory).items():
             folder = directory + name
             # Most folders are ruled out by their raw bytes, without being parsed.
-            if folder in edited or needle in read(entry[-20:]):
+            if folder in edited or needle in read(entry[-20:], path=folder):
                 found += [folder + item for item in self._entries(folder) if containing in item]
         return sorted(found)
 
     def seal(self, save: bool = True) -> bytes:
         """Return the root. With `save`, the new objects join those pending."""
-        objects = self._objects
+        objects, edited = self._objects, self._edited
+        for path in self._unsorted & edited.keys():
+            edited[path] = dict(sorted(edited[path].items()))
         for path, data in self._written.items():
             directory, name = _split(path)
             # A file that only changed its name is on disk already.
-            if self._edited[directory][name][-20:] not in self._removed:
+            if edited[directory][name][-20:] not in self._removed:
                 objects.add(BLOB, data, save=save)
-        for path in sorted(self._edited, key=len, reverse=True):
-            listing = self._edited[path]
+        for path in sorted(edited, key=len, reverse=True):
+            listing = edited[path]
             directory, name = _split(path)
-            old = self._edited[directory][name][-20:] if path else self._root
+            old = edited[directory][name][-20:] if path else self._root
             objects.forget(old)
-            raw = b"".join([listing[key] for key in sorted(listing)])
-            oid = objects.add(TREE, raw, old, save)
+            oid = objects.add(TREE, b"".join(listing.values()), old, save)
             objects.listings[oid] = listing
             if path:
-                self._edited[directory][name] = b"40000 %b\0%b" % (name[:-1].encode(), oid)
+                edited[directory][name] = b"40000 %b\0%b" % (name[:-1].encode(), oid)
             else:
                 self._root = oid
         self._edited, self._found, self._written, self._removed = {}, {}, {}, set()
+        self._unsorted = set()
         return self._root
 
     def _entries(self, path: str) -> Entries:
@@ -128,19 +134,29 @@ class Tree:
         if listing is None:
             directory, name = _split(path)
             oid = self._entries(directory).get(name, EMPTY)[-20:] if path else self._root
-            listing = self._found[path] = entries(self._objects, oid)
+            listing = self._found[path] = entries(self._objects, oid, path)
         return listing
 
     def _edit(self, path: str) -> Entries:
-        if path not in self._edited:
-            listing = dict(self._entries(path))
+        listing = self._edited.get(path)
+        if listing is None:
+            listing = self._entries(path).copy()
             if path:
                 directory, name = _split(path)
-                self._edit(directory).setdefault(name, EMPTY)
+                if name not in self._edit(directory):
+                    self._put(directory, name, EMPTY)
             self._edited[path] = self._found[path] = listing
-        return self._edited[path]
+        return listing
+
+    def _put(self, directory: str, name: str, entry: bytes) -> None:
+        listing = self._edit(directory)
+        # Most names are there already, or start with a position and so come last.
+        if name not in listing and name < next(reversed(listing), ""):
+            self._unsorted.add(directory)
+        listing[name] = entry
 
 
+@lru_cache(1024)
 def _split(path: str) -> tuple[str, str]:
     cut = path.rfind("/", 0, -1) + 1
     return path[:cut], path[cut:]
