@@ -1,7 +1,7 @@
 """A commit is an event only if applying it to the last valid tree gives its tree."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ensemble_git.errors import Damaged, EnsembleError, TooNew
@@ -54,7 +54,8 @@ def inspect(objects: Objects, tip: bytes, trusted: bytes, may_join: bool = True)
             return _inspect_tip(objects, tip)  # a shallow fetch left a gap
         is_behind = objects.merge_bases(tip, trusted) == {tip}
         return Damage(REWOUND if is_behind else REPLACED, tip, trusted)
-    damage = _replay(objects, new[::-1], trusted)
+    new.reverse()
+    damage = _hand_made(new, trusted, *first_fault(objects, new))
     return damage or (_inspect_tip(objects, tip) if is_joined else None)
 
 
@@ -62,14 +63,45 @@ def replay_all(
     objects: Objects, tip: bytes, progress: Callable[[int, int], None]
 ) -> tuple[int, Damage | None]:
     """Check all of history. Returns the number of events, and the first fault."""
-    line = [commit.oid for commit in _lineage(objects, tip)][::-1]
-    return len(line), _replay(objects, line, b"", progress)
+    from ensemble_git.store import replayers
+
+    with replayers.started(objects.common, history.position(objects, tip)) as others:
+        line = [commit.oid for commit in _lineage(objects, tip)][::-1]
+        shares = len(others) + 1
+        cuts = [len(line) * share // shares for share in range(1, shares + 1)]
+        for other, (start, end) in zip(others, pairwise(cuts), strict=True):
+            other.give(line[start:end])
+        # The others get on about as fast as this process.
+        sound, reason = first_fault(
+            objects, line[: cuts[0]], lambda n: progress(n * shares, len(line))
+        )
+        for other, end in zip(others, cuts[1:], strict=True):
+            if not reason:
+                sound += other.vouched()
+                more, reason = first_fault(objects, line[sound:end])
+                sound += more
+    progress(len(line), len(line))
+    return len(line), _hand_made(line, b"", sound, reason)
 
 
-def fault(objects: Objects, commit: Commit) -> str:
-    """Why `commit` is not an event; "" when it is one."""
+def first_fault(
+    objects: Objects, line: list[bytes], progress: Callable[[int], None] = lambda done: None
+) -> tuple[int, str]:
+    """How many commits at the start of `line` are events, and why the next is not."""
+    before = None
+    for done, oid in enumerate(line):
+        progress(done)
+        commit = commits.read(objects, oid)
+        if reason := fault(objects, commit, before):
+            return done, reason
+        before = commit
+    return len(line), ""
+
+
+def fault(objects: Objects, commit: Commit, before: Commit | None = None) -> str:
+    """Why `commit` is not an event; "" when it is one. `before` may spare reading its parent."""
     try:
-        return _fault(objects, commit)
+        return _fault(objects, commit, before)
     except (TooNew, Missing):
         raise
     except EnsembleError as error:
@@ -78,19 +110,23 @@ def fault(objects: Objects, commit: Commit) -> str:
         return "its event cannot be applied"
 
 
-def _fault(objects: Objects, commit: Commit) -> str:
+def _fault(objects: Objects, commit: Commit, before: Commit | None) -> str:
     event = commit.event()
     if len(commit.parents) > 2 or (len(commit.parents) == 2) != (event.action == "merge"):
         return "its parents do not fit its action"
     previous = history.predecessor(commit)
     if event.steps_of(Repair) and not _is_fair(objects, commit):
         return "it is a repair that skips events which stand"
-    if not all(map(objects.has, filter(None, (previous, *commit.parents[1:])))):
+    before = before if before and before.oid == previous else None
+    unread = commit.parents[1:] if before or not previous else (previous, *commit.parents[1:])
+    if not all(map(objects.has, unread)):
         # At the edge of a shallow clone, all that can be checked is that the tree is harmless.
         edge = history.boundary(objects)
         is_cut = commit.oid in edge or (edge and event.action == "repair")
         return _harm(objects, commit) if is_cut else "it goes on from a commit that is not there"
-    first = (history.position(objects, previous) if previous else 0) + 1
+    if previous and not before:
+        before = commits.read(objects, previous)
+    first = (before.position if before else 0) + 1
     # A merge leaves a gap for the events that it brings.
     room = sum(history.position(objects, joined) for joined in commit.parents[1:])
     if not first <= event.position <= first + room:
@@ -99,7 +135,7 @@ def _fault(objects: Objects, commit: Commit) -> str:
         for joined in history.joined_by(objects, commit):
             if reason := fault(objects, joined):
                 return f"it joins {joined.oid.hex()[:12]}, and {reason}"
-    files = tree.Tree(objects, commits.read(objects, previous).tree if previous else tree.EMPTY)
+    files = tree.Tree(objects, before.tree if before else tree.EMPTY)
     engine.apply(State(files), event)
     return "" if files.seal(save=False) == commit.tree else "its tree is not what its event makes"
 
@@ -125,18 +161,11 @@ def _joins(objects: Objects, commit: Commit, trusted: bytes) -> bool:
     return commit.parents[1] == trusted or list(has) == [False, True]
 
 
-def _replay(
-    objects: Objects,
-    line: list[bytes],
-    valid: bytes,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Damage | None:
-    for done, oid in enumerate(line):
-        if reason := fault(objects, commits.read(objects, oid)):
-            return Damage(HAND_MADE, line[-1], valid, tuple(line[done:]), reason)
-        valid = oid
-        progress(done + 1, len(line))
-    return None
+def _hand_made(line: list[bytes], trusted: bytes, sound: int, reason: str) -> Damage | None:
+    if not reason:
+        return None
+    valid = line[sound - 1] if sound else trusted
+    return Damage(HAND_MADE, line[-1], valid, tuple(line[sound:]), reason)
 
 
 def _lineage(objects: Objects, tip: bytes) -> Iterator[Commit]:
