@@ -42,6 +42,7 @@ def test_filters(ledger, only, positions):
 def test_filters_on_the_command_line(project, ledger):
     shown = project.ensemble("timeline", "--agent", "ann", "--action", "claim").stdout
     assert shown.endswith(" claim — ann claims src/auth/: Rework tokens\n")
+    assert project.ensemble("search", "nowhere").stdout == "no event matches\n"
     limited = project.ensemble("audit", "--limit", "2")
     assert (limited.stdout.count("\n"), limited.stderr[:20]) == (2, "note: 4 more events ")
     for bad in ("--action=frob", "--since=yesterdayish", "--agent=a/b"):

@@ -8,6 +8,7 @@ import click
 
 from ensemble_git.cli.session import Session, command, limit_option
 from ensemble_git.ledger.audit import Filter
+from ensemble_git.ledger.pages import Page
 from ensemble_git.present import shapes
 from ensemble_git.rules import patterns, text
 from ensemble_git.rules.events import Event
@@ -59,12 +60,7 @@ def timeline(session: Session, limit: int, follow: bool, **only: str) -> None:
         for event in ledger.follow(wanted, limit=limit or ledger.tip().position):
             row = shapes.timeline_row(event, ledger.root)
             session.write(json.dumps(row) if session.as_json else line(event))
-    events, omitted = ledger.audit(wanted, limit=limit)
-    session.emit(
-        lambda: [shapes.timeline_row(event, ledger.root) for event in events],
-        lambda: "\n".join(map(line, events)),
-    )
-    session.left_out(omitted, "event")
+    _show(session, ledger.audit(wanted, limit=limit), line)
 
 
 @command(agent_help=_AGENT)
@@ -76,13 +72,17 @@ def search(session: Session, words: tuple[str, ...], limit: int, **only: str) ->
     \b
     ensemble search "token refresh" --since 7d
     """
-    ledger, phrase = session.ledger, " ".join(words)
-    events, omitted = ledger.search(phrase, Filter(session.agent or "", **only), limit=limit)
+    phrase = " ".join(words)
+    found = session.ledger.search(phrase, Filter(session.agent or "", **only), limit=limit)
+    _show(session, found, lambda event: line(event) + _context(event, phrase))
+
+
+def _show(session: Session, page: Page[Event], words: Callable[[Event], str]) -> None:
     session.emit(
-        lambda: [shapes.timeline_row(event, ledger.root) for event in events],
-        lambda: "\n".join(line(event) + _context(event, phrase) for event in events),
+        lambda: [shapes.timeline_row(event, session.ledger.root) for event in page.rows],
+        lambda: "\n".join(map(words, page.rows)) or "no event matches",
     )
-    session.left_out(omitted, "event")
+    session.left_out(page.omitted, "event")
 
 
 def _context(event: Event, phrase: str) -> str:

@@ -54,7 +54,8 @@ def check_size(text: str, what: str, limit: int) -> None:
     except UnicodeEncodeError:
         raise InvalidInput(f"the {what} is not valid UTF-8", "convert it to UTF-8") from None
     if not fits:
+        advice = "; long text belongs in a committed file that you can point to"
         raise InvalidInput(
             f"the {what} is over the limit of {limit:,} bytes",
-            "shorten it; long text belongs in a committed file that you can point to",
+            "shorten it" + advice * (limit == BODY_LIMIT),
         )

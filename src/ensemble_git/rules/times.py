@@ -7,7 +7,13 @@ from time import gmtime, strftime
 
 from ensemble_git.errors import InvalidInput
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+    **dict.fromkeys(("w", "week", "weeks"), 604_800),
+}
 _LONGEST = 3650 * _UNITS["d"]
 
 
@@ -28,21 +34,20 @@ def later(instant: str, seconds: float) -> str:
 
 
 def duration(text: str) -> int:
-    """Seconds in `90s`, `30m`, `1h30m`, `2d` or `1w`."""
-    total, digits = 0, ""
-    for character in text.lower().replace(" ", "") if len(text) <= 32 else "?":
-        if character in "0123456789":
-            digits += character
-        elif digits and character in _UNITS:
-            total, digits = total + int(digits) * _UNITS[character], ""
-        else:
-            digits = "?"
-            break
-    if digits or not text.strip() or total > _LONGEST:
+    """Seconds in `90s`, `1h30m` or `2 days`."""
+    from itertools import groupby
+
+    typed = text.strip().lower() if len(text) <= 32 else ""
+    runs = ["".join(run).strip() for _, run in groupby(typed, "0123456789".__contains__)]
+    numbers, units = runs[::2], runs[1::2]
+    if not units or len(numbers) != len(units) or set(units) - _UNITS.keys():
         raise InvalidInput(
-            f"{text[:40]!r} is not a duration of at most ten years",
+            f"{text[:40]!r} is not a duration",
             "write a number and a unit, such as 90s, 30m, 2h, 1h30m or 7d",
         )
+    total = sum(int(number) * _UNITS[unit] for number, unit in zip(numbers, units, strict=True))
+    if total > _LONGEST:
+        raise InvalidInput(f"{text!r} is over the limit of ten years", "give a shorter time")
     return total
 
 
