@@ -192,3 +192,20 @@ def test_a_credential_is_refused_unwritten_and_unechoed(project, secret):
 )
 def test_hashes_uuids_and_placeholders_pass(project, harmless):
     assert project.ledger().note(harmless).body == harmless
+
+
+def test_a_mistyped_name_is_not_taken_for_an_empty_inbox(alice, bob):
+    alice.ledger().send("bob", "hello")
+
+    for command, code in ((["inbox"], 0), (["wait", "--timeout", "0"], 3)):
+        said = alice.ensemble(*command, "--agent", "bobx", code=code).stderr
+        assert "there is no agent bobx yet; did you mean bob?" in said
+    assert not alice.ensemble("inbox", "--agent", "newcomer").stderr
+
+
+def test_a_negative_limit_means_all(team):
+    _, _, ann, ben = team
+    for body in "abc":
+        ann.send("ben", body)
+
+    assert len(ben.inbox(limit=-1).messages) == len(ben.messages(limit=-1).rows) == 3

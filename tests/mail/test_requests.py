@@ -286,3 +286,22 @@ def test_a_claim_that_cannot_go_with_the_work_is_named(project, team):
     lee.claim("docs/guide.md")
     ben.take()
     assert project.warnings[-1] == "ben does not get the claim on src/, docs/"
+
+
+def test_one_path_or_id_is_not_taken_letter_by_letter(team):
+    _, _, ann, ben = team
+    ann.claim("b.py")
+
+    sent = ann.send("ben", "yours", claims="b.py")
+
+    assert [(claim.path, claim.holder) for claim in ann.claims().rows] == [("b.py", "ben")]
+    assert [copy.status for copy in ben.respond("done", sent.id)] == ["done"]
+
+
+def test_lists_say_what_a_request_asks_and_a_bystander_is_warned(project, alice, bob):
+    sent = alice.ledger().send("bob", "Port the\nlogin tests")
+
+    for command in (["messages"], ["messages", "--open"], ["overview"]):
+        assert "[handoff]: Port the login tests\n" in project.ensemble(*command).stdout
+    assert "was sent to bob, not to sam" in project.ensemble("ack", sent.id).stderr
+    assert not bob.ensemble("done", sent.id).stderr

@@ -95,7 +95,7 @@ def stale(session: Session, days: float) -> None:
 
 
 @command()
-@click.argument("names", nargs=-1, metavar="NAME...")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option(
     "--stale",
     "days",

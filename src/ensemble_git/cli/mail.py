@@ -13,6 +13,7 @@ from ensemble_git.cli.session import (
 )
 from ensemble_git.errors import UsageError
 from ensemble_git.present import prose, shapes
+from ensemble_git.rules import agents
 
 
 @command()
@@ -109,6 +110,7 @@ def inbox(
         session.emit(lambda: {"agent": me, "content": content, "messages": listed}, lambda: content)
         session.left_out(omitted, "message")
         return
+    warn_of_typo(session)
     clear = clear or not (no_clear or since_last_read)
     with ledger.reading(clear=clear, unread_only=since_last_read, limit=limit) as box:
         content = prose.inbox(box, clear or since_last_read)
@@ -124,6 +126,15 @@ def inbox(
             },
             lambda: content,
         )
+
+
+def warn_of_typo(session: Session) -> None:
+    """A mistyped name has an empty inbox, which looks like no mail."""
+    state = session.ledger.state()
+    if session.agent and not state.agents.get(session.agent):
+        names = [agent.name for agent in state.agents.all()]
+        if guess := agents.guess(session.agent, names):
+            session.warn(f"there is no agent {session.agent} yet{guess}")
 
 
 @command()

@@ -73,7 +73,7 @@ def _words(ledger: Ledger, limit: int) -> str:
         _names("unread", [row.agent.name for row in agents if row.unread]),
         _names("retained", [row.agent.name for row in agents if row.retained > row.unread]),
         *_section("claims", [f"{claim.holder}: {claim.path}" for claim in claims], more_claims),
-        *_section("open messages", [prose.status(*pair, now) for pair in pairs], more_requests),
+        *_section("open messages", [prose.summary(*pair, now) for pair in pairs], more_requests),
         "recent:",
         *(f"  - {line(event)}" for event in ledger.audit(limit=limit).rows),
     ]

@@ -7,7 +7,7 @@ import click
 from ensemble_git.cli.session import Session, body_of, command, limit_option, secret_option
 from ensemble_git.errors import InvalidInput, UsageError
 from ensemble_git.present import prose, shapes
-from ensemble_git.rules import pings, text
+from ensemble_git.rules import pings
 from ensemble_git.rules.records import Act, Message
 
 _PAST = {
@@ -140,7 +140,7 @@ def ping(
 
 @command()
 @click.option("--open", "open_only", is_flag=True, help="Only requests that are still open.")
-@click.option("--mine", is_flag=True, help="Only the open requests to you, with their text.")
+@click.option("--mine", is_flag=True, help="Only the open requests to you.")
 @limit_option(50)
 def messages(session: Session, open_only: bool, mine: bool, limit: int) -> None:
     """List everyone's latest messages with their state, oldest first."""
@@ -151,10 +151,7 @@ def messages(session: Session, open_only: bool, mine: bool, limit: int) -> None:
     pairs, now = list(zip(rows, ledger.waiting_on(rows), strict=True)), ledger.now()
     session.emit(
         lambda: [shapes.message(*pair) for pair in pairs],
-        lambda: "\n".join(
-            prose.status(row, on, now) + f": {text.excerpt(row.body)}" * (mine and bool(row.body))
-            for row, on in pairs
-        ),
+        lambda: "\n".join(prose.summary(*pair, now) for pair in pairs),
     )
     session.left_out(omitted, "message")
 

@@ -1,10 +1,10 @@
 """`pending` and `wait`."""
 
 import contextlib
-from collections import Counter
 
 import click
 
+from ensemble_git.cli.mail import warn_of_typo
 from ensemble_git.cli.session import Session, command, timeout_option
 from ensemble_git.errors import EnsembleError, NothingPending, TimedOut
 from ensemble_git.present import prose, shapes
@@ -16,8 +16,7 @@ def pending(session: Session) -> int:
     """Say in one sentence what waits for you, or exit 3. Marks nothing."""
     ledger = session.ledger
     items, me = ledger.pending(), ledger.whoami().name
-    notice = wake.notice(items, me)
-    counts = Counter("pool" if item.in_pool else item.noun for item in items)
+    notice, counts = wake.notice(items, me), wake.tally(items)
     session.emit(lambda: {"agent": me, "notice": notice, "counts": counts}, lambda: notice)
     # So that the next call can be answered from the view.
     with contextlib.suppress(EnsembleError):
@@ -39,6 +38,7 @@ def wait(session: Session, ids: tuple[str, ...], timeout: float | None) -> int:
     """
     if ids:
         return report_outcomes(session, ids, timeout)
+    warn_of_typo(session)
     notice = session.ledger.wait(timeout)
     session.emit(lambda: {"agent": session.ledger.whoami().name, "notice": notice}, lambda: notice)
     return 0

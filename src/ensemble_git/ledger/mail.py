@@ -1,13 +1,14 @@
 """Sending and reading mail."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ensemble_git.errors import ReadOnly
 from ensemble_git.ledger.base import StrPath
 from ensemble_git.ledger.claims import Claims
-from ensemble_git.ledger.pages import Page, latest
+from ensemble_git.ledger.pages import Page, latest, most
 from ensemble_git.rules import layout, messages, sending, text
 from ensemble_git.rules.delivery import Send, Update
 from ensemble_git.rules.events import Event
@@ -35,7 +36,7 @@ class Mail(Claims):
         after: str = "",
         ack_within: str = "",
         due: str = "",
-        claims: Sequence[StrPath] = (),
+        claims: StrPath | Sequence[StrPath] = (),
         key: str = "",
         allow_secret: bool = False,
     ) -> Sent:
@@ -43,7 +44,8 @@ class Mail(Claims):
 
         Sending again with the same `key` gives the first message, and sends nothing.
         """
-        targets = tuple(self._targets(tuple(claims)))
+        paths = (claims,) if isinstance(claims, str | os.PathLike) else tuple(claims)
+        targets = tuple(self._targets(paths))
         draft = sending.Draft(
             names(to), body, type, reply_to, about, after, ack_within, due, targets
         )
@@ -66,10 +68,10 @@ class Mail(Claims):
         halts = [path for path in unread if "@halt@" in path]
         candidates = list(dict.fromkeys(halts + unread + ([] if unread_only else read)))
         chosen, size = dict[str, Message](), 0
-        for path in candidates[: limit or None]:
+        for path in candidates[: most(limit)]:
             chosen[path] = state.mail.message(path)
             size += len(chosen[path].body)
-            if limit and size >= text.BODY_LIMIT:
+            if limit > 0 and size >= text.BODY_LIMIT:
                 break
         return Inbox(
             me,
@@ -110,7 +112,7 @@ class Mail(Claims):
         state = self.state()
         me = self._identify(state).name
         history = self._history()
-        retained = {layout.mail_fields(path)[1] for path in state.mail.paths(me)}
+        retained = {layout.mail_id(path) for path in state.mail.paths(me)}
         received = (
             message
             for event in history.events([f"to:{me.lower()}"])

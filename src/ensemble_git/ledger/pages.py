@@ -14,6 +14,11 @@ class Page(NamedTuple, Generic[T]):
     omitted: int | None = 0
 
 
+def most(limit: int) -> int | None:
+    """A limit as the end of a slice. One of 0 or less means all."""
+    return limit if limit > 0 else None
+
+
 def latest(newest_first: Iterator[T], limit: int) -> Page[T]:
     """`last`, of rows that would be costly to count."""
     found = list(islice(newest_first, limit + 1 if limit > 0 else None))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ensemble_git.errors import Unresolved
 from ensemble_git.ledger.base import Base
 from ensemble_git.ledger.mail import names
-from ensemble_git.ledger.pages import Page, last
+from ensemble_git.ledger.pages import Page, last, most
 from ensemble_git.project import changes
 from ensemble_git.rules import messages, pings, requests
 from ensemble_git.rules.board import Post
@@ -53,7 +53,7 @@ class Requests(Base):
     ) -> list[Message]:
         """One of the five above, by name. All of `ids` or none."""
         groups = self._write_each(
-            list(ids),
+            [ids] if isinstance(ids, str) else list(ids),
             lambda turn, typed: requests.respond(
                 turn, action, typed, body, allow_secret=allow_secret
             ),
@@ -84,9 +84,11 @@ class Requests(Base):
 
     def message(self, message_id: str) -> list[Message]:
         """Each recipient's copy of one message, open or finished."""
-        history = self._history()
-        copies = messages.find(self.state(), history, message_id)
-        return history.messages([copies[0].id]) or copies
+        copies = self._find(message_id)
+        # The tree holds only the copies that are still open.
+        if any(copy.is_open for copy in copies):
+            return self._history().messages([copies[0].id]) or copies
+        return copies
 
     def messages(self, *, open_only: bool = False, to: str = "", limit: int = 50) -> Page[Message]:
         """The latest messages, oldest first, with a row for each recipient. 0 means all.
@@ -100,7 +102,7 @@ class Requests(Base):
             )
             return Page([state.load(Message, path) for path in paths], omitted)
         history, keys = self._history(), ("action:send", "action:ping")
-        events = list(islice(history.events(keys), limit or None))
+        events = list(islice(history.events(keys), most(limit)))
         ids = [send.id for event in events for send in event.steps_of(Send) if not send.automatic]
         return Page(history.messages(ids), history.count(keys) - len(events))
 
@@ -113,7 +115,7 @@ class Requests(Base):
         return [sorted(asked.get((row.id, row.to), ())) if row.is_open else [] for row in rows]
 
     def thread(self, message_id: str) -> Thread:
-        history, asked = self._history(), self.message(message_id)[0]
+        history, asked = self._history(), self._find(message_id)[0]
         ids, new, notes = set[str](), {asked.id}, dict[str, Note]()
         while new and len(ids) < _THREAD_LIMIT:
             ids |= new
@@ -130,6 +132,9 @@ class Requests(Base):
             new = linked - ids
         found = history.messages(sorted(ids)) or self.message(message_id)
         return Thread(asked.id, found, sorted(notes.values(), key=lambda note: note.time))
+
+    def _find(self, typed: str) -> list[Message]:
+        return messages.find(self.state(), self._history(), typed)
 
     def _pin(self, reference: Reference) -> Reference:
         if not reference.revision:

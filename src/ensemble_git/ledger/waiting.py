@@ -59,7 +59,10 @@ class Waiting(Requests, Mail, Audit):
 
     def wait_for(self, *ids: str, timeout: float | None = None) -> list[Message]:
         """Block until these requests have settled for every recipient, and return the outcomes."""
-        full = [self.message(typed)[0].id for typed in ids]
+        found = [copy for typed in ids for copy in self._find(typed)]
+        full = list(dict.fromkeys(copy.id for copy in found))
+        if len(ids) == 1 and not any(copy.is_open for copy in found):
+            return found
         for state in self.changes(timeout, "the requests are still open"):
             if not any(state.requests.paths(f"@{one}@") for one in full):
                 break

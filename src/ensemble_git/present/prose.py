@@ -97,6 +97,11 @@ def status(copy: Message, waiting_on: Sequence[str], now: str) -> str:
     return " ".join(words)
 
 
+def summary(copy: Message, waiting_on: Sequence[str], now: str) -> str:
+    """`status`, with the start of what the message says."""
+    return status(copy, waiting_on, now) + f": {text.excerpt(copy.body)}" * bool(copy.body)
+
+
 def outcome(copy: Message, answers: Sequence[Message], now: str) -> str:
     """How a request ended, with the reply or the reason that ended it."""
     replies = {act.reply for act in copy.acts}

@@ -29,9 +29,6 @@ class Enrol(NamedTuple):
             )
         )
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class Retire(NamedTuple):
@@ -69,16 +66,20 @@ def ensure(turn: Turn, name: str) -> str:
     check_name(name)
     if known := turn.state.agents.get(name):
         return known.name
-    from difflib import get_close_matches
-
     names = [*turn.lookups.worktree_names(), *(agent.name for agent in turn.state.agents.all())]
-    others = {other.lower(): other for other in names}
-    similar = get_close_matches(name.lower(), others, n=1, cutoff=0.7)
-    if name.lower() not in others:
-        guess = f"; did you mean {others[similar[0]]}?" if similar else ""
-        turn.warnings.append(f"{name} is a new agent{guess}")
+    if name.lower() not in map(str.lower, names):
+        turn.warnings.append(f"{name} is a new agent{guess(name, names)}")
     turn.do(Enrol(name))
     return name
+
+
+def guess(name: str, names: list[str]) -> str:
+    """The end of a sentence that suggests the closest of `names`; "" when none is close."""
+    from difflib import get_close_matches
+
+    others = {other.lower(): other for other in names}
+    similar = get_close_matches(name.lower(), others, n=1, cutoff=0.7)
+    return f"; did you mean {others[similar[0]]}?" if similar else ""
 
 
 def join(turn: Turn, role: str = "") -> Agent:

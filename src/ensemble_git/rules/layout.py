@@ -109,6 +109,10 @@ def mail_fields(path: str) -> list[str]:
     return path[path.rfind("/") + 1 : -len(".json")].split("@")
 
 
+def mail_id(path: str) -> str:
+    return path.rsplit("@", 4)[1]
+
+
 def mail_state(path: str) -> str:
     return path[path.rfind("@") + 1 : -len(".json")]
 

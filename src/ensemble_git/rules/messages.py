@@ -25,9 +25,6 @@ class Mark(NamedTuple):
         if agent := state.agents.get(event.agent):
             state.agents.put(agent._replace(last_read=event.time))
 
-    def mentions(self) -> tuple[str, ...]:
-        return ()
-
 
 @step
 class Defer(NamedTuple):
@@ -41,9 +38,6 @@ class Defer(NamedTuple):
             if request is None:
                 raise Overtaken(f"{self.id} is no longer waiting for {event.agent}")
             state.mail.deliver(request, event.position, hidden)
-
-    def mentions(self) -> tuple[str, ...]:
-        return ()
 
 
 def find(state: State, lookups: Lookups, typed: str) -> list[Message]:
@@ -81,13 +75,12 @@ def check_free_text(turn: Turn, readers: list[str] | None) -> None:
 
 
 def mark(turn: Turn, ids: list[str], clear: bool) -> None:
-    shown, now = set(ids), times.epoch(turn.now)
-    fields = map(layout.mail_fields, turn.state.mail.paths(turn.agent))
+    now = times.epoch(turn.now)
+    fields = map(layout.mail_fields, turn.state.mail.paths_of(turn.agent, ids))
     changed = tuple(
         message_id
         for _, message_id, _, _, state in fields
-        if message_id in shown
-        and (layout.is_unread(state, now) or (clear and state == layout.READ))
+        if layout.is_unread(state, now) or (clear and state == layout.READ)
     )
     if changed:
         turn.do(Mark(changed, clear))

@@ -73,6 +73,11 @@ class Claim(NamedTuple):
     previous_holder: Name = ""
     previous_since: Time = ""
 
+    @property
+    def clone(self) -> str:
+        """The clone that its holder works in."""
+        return self.worktree.partition(".")[0]
+
     def held_by(self, name: str) -> bool:
         return self.holder.lower() == name.lower()
 

@@ -153,6 +153,8 @@ def _concerned(turn: Turn, action: str, copies: list[Message]) -> list[Message]:
         raise InvalidInput(f"{first.id} is in the pool", f"run `ensemble take {first.id}` first")
     # As in pi-ensemble, anyone may ack or resolve a message that has one recipient.
     if (action == "done" and is_sender) or (action in ("ack", "done") and len(copies) == 1):
+        if not is_sender:
+            turn.warnings.append(f"{first.id} was sent to {first.to}, not to {turn.agent}")
         return [copy for copy in copies if copy.is_open] or copies
     raise InvalidInput(
         f"{first.id} was sent to {text.listing([copy.to for copy in copies])}, not to {turn.agent}",

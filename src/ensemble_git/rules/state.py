@@ -1,5 +1,6 @@
 """The ledger's live state: typed access to the files of one tree."""
 
+from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from ensemble_git.errors import Damaged, TooNew
@@ -49,6 +50,11 @@ class Table:
     @property
     def due(self) -> Due:
         return self.find(Due, layout.DUE) or Due()
+
+    def _place(self, directory: str, position: int) -> str:
+        """How the name of the next file in an ordered table starts."""
+        folders = [directory + name for name in self.files.names(directory)]
+        return self._folder(folders, f"{directory}{position:09}/") + f"{position:09}"
 
     def _folder(self, folders: list[str], fresh: str) -> str:
         """Files are appended to the last folder until it is full, which keeps them in order."""
@@ -128,9 +134,9 @@ class Queue(Table):
         return next((self.load(Waiter, path) for path in self._files(waiter_id)), None)
 
     def put(self, waiter: Waiter, position: int) -> None:
-        folders = [layout.QUEUE + name for name in self.files.names(layout.QUEUE)]
-        folder = self._folder(folders, f"{layout.QUEUE}{position:09}/")
-        paths = self._files(waiter.id) or [f"{folder}{position:09}@{waiter.id}.json"]
+        paths = self._files(waiter.id) or [
+            f"{self._place(layout.QUEUE, position)}@{waiter.id}.json"
+        ]
         self.save(paths[0], waiter)
 
     def remove(self, waiter_id: str) -> None:
@@ -158,11 +164,13 @@ class Mail(Table):
         name = layout.mail_name(position, message.id, kind, message.sender, state)
         self.save(folder + name, message)
 
+    def paths_of(self, name: str, ids: Sequence[str]) -> list[str]:
+        wanted, paths = set(ids), self.paths(name, f"@{ids[0]}@" if len(ids) == 1 else "")
+        return [path for path in paths if layout.mail_id(path) in wanted]
+
     def mark(self, name: str, ids: tuple[str, ...], state: str | None) -> int:
         """Give messages a read state, or clear them with None. Returns how many were there."""
-        wanted = set(ids)
-        paths = self.paths(name, f"@{ids[0]}@" if len(ids) == 1 else "")
-        paths = [path for path in paths if layout.mail_fields(path)[1] in wanted]
+        paths = self.paths_of(name, ids)
         for path in paths:
             data = self.files.read(path) if state else None
             self.files.remove(path)
@@ -204,9 +212,7 @@ class Requests(Table):
         return next(iter(self.matching(f"@{message_id}{self._to(to)}")), None)
 
     def add(self, request: Message, position: int) -> None:
-        folders = [layout.REQUESTS + name for name in self.files.names(layout.REQUESTS)]
-        folder = self._folder(folders, f"{layout.REQUESTS}{position:09}/")
-        self._put(f"{folder}{position:09}", request)
+        self._put(self._place(layout.REQUESTS, position), request)
         due = self.due
         if request.alarm and not "" < due.requests <= request.alarm:
             self.save(layout.DUE, due._replace(requests=request.alarm))

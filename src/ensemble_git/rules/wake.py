@@ -38,6 +38,9 @@ class Item:
         by_another = kind == "notice" or sender != layout.owner(reader)
         self.wakes = state != layout.UNREAD or (by_another and self.noun not in ("note", "ack"))
 
+    def __repr__(self) -> str:
+        return f"Item({', '.join(f'{name}={getattr(self, name)!r}' for name in self.__slots__)})"
+
 
 def pending(files: Listing, reader: str, now: float, takes_work: bool = True) -> list[Item]:
     paths = layout.mail_files(files, reader)
@@ -67,12 +70,17 @@ def wake_time(
     return 0.0 if any(item.noun == "halt" for item in new) else last_wake + batch
 
 
-def notice(items: list[Item], reader: str) -> str:
-    """One fixed sentence: counts, and the command to run."""
+def tally(items: list[Item]) -> dict[str, int]:
     counts: dict[str, int] = {}
     for item in items:
         noun = "pool" if item.in_pool else item.noun
         counts[noun] = counts.get(noun, 0) + 1
+    return counts
+
+
+def notice(items: list[Item], reader: str) -> str:
+    """One fixed sentence: counts, and the command to run."""
+    counts = tally(items)
     pool = counts.pop("pool", 0)
     parts, commands = [], []
     if counts:
