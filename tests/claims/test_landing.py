@@ -206,7 +206,7 @@ def clone(project, *options):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_another_clones_claim_ends_only_by_the_sweep(project, alice, way):
+def test_another_clones_claim_is_judged_only_by_the_sweep(project, alice, way):
     work(alice)
     alice.ledger().claim("docs/")
     land(project, way)
@@ -214,6 +214,27 @@ def test_another_clones_claim_ends_only_by_the_sweep(project, alice, way):
     with pytest.raises(Conflict):
         other.ledger().claim(FILE)
     assert [claim.path for claim in other.ledger().release_merged().claims] == ["src/auth/"]
+
+
+@pytest.mark.parametrize("occasion", ["queue", "half term"])
+def test_the_holders_own_clone_ends_a_claim_for_the_others(
+    project, alice, tmp_path, clock, holders, occasion
+):
+    origin = Project.create(tmp_path / "origin.git", "--bare", files=None)
+    project.git("remote", "add", "origin", origin.path.as_uri())
+    project.git("push", "--quiet", "origin", "main")
+    project.ledger().share("origin")
+    work(alice)
+    alice.ledger().claim("docs/")
+    land(project, "squash")
+    origin.git("clone", "--quiet", ".", tmp_path / "other")
+    other = Project(tmp_path / "other")
+    other.ensemble("init", "--no-hooks")
+    if occasion == "queue":
+        assert other.ledger("carol").claim(FILE, queue=True).waiter
+    clock.advance(120 if occasion == "queue" else 13 * 3600)
+    alice.ledger(clock=clock).note("at other work")
+    assert holders() == [("docs/", "alice")] + [(FILE, "carol")] * (occasion == "queue")
 
 
 def test_a_shallow_clone_sweeps_nothing_that_it_cannot_see(project, alice):

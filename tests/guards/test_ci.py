@@ -154,12 +154,34 @@ def test_a_pull_request_that_squashes_the_holders_work_passes(host, project, ali
 def test_work_under_an_earlier_claim_passes_and_a_later_edit_does_not(host, alice, bob, edit):
     edit(alice, 1)
     bob.ledger("carol").claim(LOGIN, queue=True)
-    alice.ledger().release_all()
+    bob.ledger().release("src/auth/", force=True)
     assert gate(*host.pull_request(alice)).clear
     assert not gate(*host.pull_request(alice, fork=True)).clear
     edit(alice, 2, commit=False)
     alice.git("commit", "-qam", "More", env={"GIT_COMMITTER_DATE": f"{int(time.time()) + 5} +0000"})
     assert not gate(*host.pull_request(alice)).clear
+
+
+def test_released_work_may_be_rebased_but_not_amended(host, project, alice, bob, edit, monkeypatch):
+    edit(alice, 1)
+    edit(alice, 10)
+    alice.git("mv", "docs/guide.md", "src/auth/guide.md")
+    alice.commit({"src/auth/logo.png": "\0"})
+    alice.ledger().release_all()
+    # Another version may be the one to read them.
+    recorded = "> unmerged: 0d4844d7cd341eca d8a8b91364add693 dd51bacc26b23972"
+    assert recorded in project.git("log", "-1", "ensemble", "--")
+    bob.ledger().claim("src/")
+    edit(project, 12)
+    project.git("push", "--quiet")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
+    alice.git("rebase", "main")
+    assert gate(*host.pull_request(alice)).clear
+    edit(alice, 20, commit=False)
+    alice.write({"src/auth/logo.png": "\0\0"})
+    alice.git("commit", "--all", "--amend", "--no-edit")
+    blocked = gate(*host.pull_request(alice, name="amended")).blocked
+    assert [hit.path for hit in blocked] == [LOGIN, "src/auth/logo.png"]
 
 
 def test_a_checkout_with_no_ledger_is_told_to_name_the_remote(host):

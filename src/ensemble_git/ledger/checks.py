@@ -16,7 +16,6 @@ from ensemble_git.store import history
 from ensemble_git.store.transaction import Tip
 
 if TYPE_CHECKING:
-    from ensemble_git.project.base_branch import BaseBranch
     from ensemble_git.project.changes import Change
     from ensemble_git.project.earlier import Ended
 
@@ -91,11 +90,6 @@ class Checks(Sharing):
         me = self.whoami().name
         return lambda claim: claim.held_by(me)
 
-    def _base_branch(self) -> "BaseBranch":
-        from ensemble_git.project import base_branch
-
-        return base_branch.find(self.here, self.state().settings.base_branch)
-
     def _judge_staged(self, require_claim: bool = False) -> Verdict:
         state, is_mine, clone = self.state(), self._is_mine(), identity.clone_token(self.here)
         change = changes.staged(self.here)
@@ -124,6 +118,7 @@ class Checks(Sharing):
 
     def _ended(self, verdict: Verdict) -> "list[Ended]":
         """The claims that the blocked paths had before, as they last stood. Newest first."""
+        from ensemble_git.project import fingerprints
         from ensemble_git.project.earlier import Ended
 
         objects, found = self.store.objects, list[Ended]()
@@ -136,10 +131,12 @@ class Checks(Sharing):
                 continue
             event = commit.event()
             state = self.store.state(Tip.at(objects, previous))
+            unmerged = fingerprints.recorded(event)
             for drop in event.steps_of(holding.Drop):
                 if (old := state.claims.get(drop.path, drop.id)) and old.mode != TOUCHED:
                     used = (use.branch for use in event.steps_of(leases.Use) if use.id == old.id)
-                    found.append(Ended(old._replace(branches=(*old.branches, *used)), event.time))
+                    old = old._replace(branches=(*old.branches, *used))
+                    found.append(Ended(old, event.time, unmerged))
         return found
 
     def _standing(self, verdict: Verdict) -> Verdict:

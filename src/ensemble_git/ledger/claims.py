@@ -3,7 +3,7 @@
 import contextlib
 import os
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ensemble_git.errors import Conflict, InvalidInput, UsageError
 from ensemble_git.ledger.base import Base, StrPath
@@ -13,6 +13,9 @@ from ensemble_git.rules import claims, guard, holding, layout, leases, patterns,
 from ensemble_git.rules.claims import Claimed, Released, Target
 from ensemble_git.rules.events import Event, Step
 from ensemble_git.rules.records import EXCLUSIVE, SHARED, TOUCHED, Claim, Waiter
+
+if TYPE_CHECKING:
+    from ensemble_git.project.base_branch import BaseBranch
 
 _MOST_SLIPS = 5
 
@@ -89,10 +92,10 @@ class Claims(Base):
     def release(self, *paths: StrPath, force: bool = False) -> Released:
         """Give up the claims on exactly these paths, and any place in the queue for them."""
         spelled = [target.path for target in self._targets(paths)]
-        return self._write(lambda turn: claims.release(turn, spelled, force))
+        return self._write(lambda turn: claims.release(turn, spelled, self._left_unmerged, force))
 
     def release_all(self) -> Released:
-        return self._write(lambda turn: claims.release(turn, None))
+        return self._write(lambda turn: claims.release(turn, None, self._left_unmerged))
 
     def renew(self, *paths: StrPath, ttl: str = "") -> list[Claim]:
         """Start a full term for these claims, or for all of one's own."""
@@ -138,6 +141,19 @@ class Claims(Base):
 
     def _after_claim(self, claimed: Claimed) -> None:
         """Remarks on a claim that has been granted."""
+
+    def _left_unmerged(self, released: list[Claim]) -> str:
+        """Only a shared ledger is read where this clone's reflogs are not."""
+        if not (self.remote and released):
+            return ""
+        from ensemble_git.project import fingerprints
+
+        return fingerprints.record(self.here, self._base_branch(), released)
+
+    def _base_branch(self) -> "BaseBranch":
+        from ensemble_git.project import base_branch
+
+        return base_branch.find(self.here, self.state().settings.base_branch)
 
     def _targets(self, paths: tuple[StrPath, ...]) -> list[Target]:
         claims.check_count(len(paths))

@@ -20,7 +20,7 @@ _WARNINGS = 3
 class Forecast(Claims):
     def conflicts(self) -> "Outlook":
         """Merge each pair of worktrees, and each with the base branch, without changing any."""
-        from ensemble_git.project import base_branch, forecast
+        from ensemble_git.project import forecast
 
         state = self.state()
         seated: dict[str, list[str]] = {}
@@ -34,7 +34,7 @@ class Forecast(Claims):
         def agents_in(worktree: Worktree) -> tuple[str, ...]:
             return tuple(dict.fromkeys(seated.get(identity.worktree_token(worktree), ())))
 
-        base = base_branch.find(self.here, state.settings.base_branch)
+        base = self._base_branch()
         if not base.tips:
             self.warn(f"{_no_base(base.name)}, so worktrees are compared only with each other")
         return forecast.outlook(self.here, base, agents_in, self.warn)
@@ -47,8 +47,7 @@ class Forecast(Claims):
         """End every agent's claims whose work has landed on the base branch, or in `into`."""
         from ensemble_git.project import base_branch, finished
 
-        state = self.state()
-        base = base_branch.find(self.here, state.settings.base_branch)
+        state, base = self.state(), self._base_branch()
         if into:
             name = changes.branch_of(self.here, into) or base.name
             base = base_branch.BaseBranch(name, changes.commit(self.here, into))
@@ -72,8 +71,7 @@ class Forecast(Claims):
     def _unmerged(self, targets: list[Target]) -> "list[Unmerged]":
         from ensemble_git.project import unmerged
 
-        configured = self.state().settings.base_branch
-        return unmerged.elsewhere(self.here, targets, configured, self.clock())
+        return unmerged.elsewhere(self.here, targets, self._base_branch(), self.clock())
 
 
 def _no_base(name: str) -> str:

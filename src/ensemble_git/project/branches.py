@@ -29,6 +29,21 @@ class Move(NamedTuple):
     made_here: bool
 
 
+class Copy(NamedTuple):
+    """A branch as this clone has it, or as it last saw it on a remote."""
+
+    tip: str
+    is_local: bool
+
+
+def copies(here: Worktree) -> dict[str, list[Copy]]:
+    """By the branch's name."""
+    found: dict[str, list[Copy]] = {}
+    for ref, tip in tips(here).items():
+        found.setdefault(name(ref), []).append(Copy(tip, ref.startswith(LOCAL)))
+    return found
+
+
 def tips(here: Worktree) -> dict[str, str]:
     """The commit of each local and remote-tracking branch, by full name."""
     common = here.common

@@ -5,14 +5,13 @@ whoever catches up with the base branch. Neither is an edit, and no guard may st
 """
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
 
 from ensemble_git import git
 from ensemble_git.project import branches, changes, graph, identity
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.changes import DELETED, RAW, Change, Contents
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.project.earlier import Earlier, pathspecs
+from ensemble_git.project.earlier import Earlier
 from ensemble_git.rules.guard import Verdict
 from ensemble_git.rules.records import Claim
 
@@ -71,8 +70,9 @@ def _without_earlier(
         groups.setdefault(origin(claim), (claim, set()))[1].add(path)
     passed: dict[tuple[object, ...], set[str]] = {}
     for key, (claim, paths) in groups.items():
-        commits = earlier.commits(claim, paths, change.before, change.after)
-        passed[key] = sources.from_commits(commits, holders.tips(claim))
+        released = earlier.released(paths, change)
+        commits = earlier.commits(claim, paths - released, change.before, change.after)
+        passed[key] = released | sources.from_commits(commits, holders.tips(claim))
     return verdict.without(lambda hit: hit.path in passed.get(origin(hit.claim), ()))
 
 
@@ -84,12 +84,13 @@ class _Holders:
     ) -> None:
         self._here, self._base, self._judged, self._foreign = here, base, judged, foreign
         self._clone, self._worktree = identity.clone_token(here), identity.worktree_token(here)
+        self._copies = branches.copies(here)
 
     def tips(self, claim: Claim) -> list[str]:
         return [
             tip
             for name in claim.branches
-            for is_local, tip in self._copies.get(name, ())
+            for tip, is_local in self._copies.get(name, ())
             if name not in self._foreign and self._is_holders(claim, name, is_local)
         ]
 
@@ -101,13 +102,6 @@ class _Holders:
         if is_local and name in self._judged:
             return claim.worktree.partition(".")[0] == self._clone
         return True
-
-    @cached_property
-    def _copies(self) -> dict[str, list[tuple[bool, str]]]:
-        found: dict[str, list[tuple[bool, str]]] = {}
-        for ref, tip in branches.tips(self._here).items():
-            found.setdefault(branches.name(ref), []).append((ref.startswith(branches.LOCAL), tip))
-        return found
 
 
 class _Sources:
@@ -205,7 +199,7 @@ class _Sources:
         """What merging a commit would change. A file in conflict has the markers."""
         before = self._change.before
         tree = self._git("merge-tree", "--write-tree", before, commit).text.partition("\n")[0]
-        return changes.between(self._here, before, tree).contents if len(tree) == 40 else {}
+        return changes.between(self._here, before, tree).contents if changes.is_id(tree) else {}
 
     def _untouched(self, paths: set[str], *own_commits: str) -> set[str]:
         """Those that none of these commits changed. A merge changes what was done to it by hand."""
@@ -222,7 +216,7 @@ class _Sources:
             return []
         start = [f"^{self._change.before}"] if self._change.before else []
         # With paths, git would compare patches for --cherry-pick on those paths alone: as we want.
-        listing = self._git(*_LOG, *arguments, *start, "--", *pathspecs(paths))
+        listing = self._git(*_LOG, *arguments, *start, "--", *changes.pathspecs(paths))
         is_whole = not listing.code and listing.output[-1:] in (b"", b"\0")
         return list(changes.entries(listing)) if is_whole else None
 

@@ -2,7 +2,7 @@
 or split index, nor a reftable repository."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ensemble_git import git, gitfiles
@@ -15,6 +15,7 @@ RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 NO_OBJECT = "0" * 40
 DELETED = f"000000 {NO_OBJECT}"
+_MOST_PATHSPECS = 200
 
 # What each changed path holds afterwards: its mode and object, or DELETED.
 Contents = dict[str, str]
@@ -32,6 +33,15 @@ class Change(NamedTuple):
     published: tuple[str, ...] = ()  # commits whose history is no part of the change
 
 
+def is_id(value: str) -> bool:
+    return len(value) == 40 and not value.strip("0123456789abcdef")
+
+
+def pathspecs(paths: Collection[str]) -> list[str]:
+    """Empty for many paths: git is then quicker to list everything."""
+    return [f":(literal){path}" for path in paths] if len(paths) <= _MOST_PATHSPECS else []
+
+
 def head(here: Worktree) -> Head:
     """Either is "" when there is none: on a detached head, or before the first commit."""
     if gitfiles.uses_reftable(here.common):
@@ -41,7 +51,7 @@ def head(here: Worktree) -> Head:
         value = gitfiles.read(f"{here.gitdir}/HEAD")
         ref = value.removeprefix("ref: ") if value.startswith("ref: ") else ""
         commit = gitfiles.ref(here.common, ref) if ref else value
-    return Head(text.visible(ref.removeprefix("refs/heads/")), commit if len(commit) == 40 else "")
+    return Head(text.visible(ref.removeprefix("refs/heads/")), commit if is_id(commit) else "")
 
 
 def find_commit(here: Worktree, revision: str) -> str:
@@ -49,7 +59,7 @@ def find_commit(here: Worktree, revision: str) -> str:
         return ""
     arguments = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     found = git.run(here.directory, "rev-parse", *arguments, check=False).text
-    return found if len(found) == 40 else ""
+    return found if is_id(found) else ""
 
 
 def commit(here: Worktree, revision: str) -> str:

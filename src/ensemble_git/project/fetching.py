@@ -32,7 +32,7 @@ class Source:
         if not changes.find_commit(self._here, revision):
             tags = self._list(f"refs/tags/{revision}")
             revision = next(iter(tags.values()), revision)
-            if len(revision) != 40 or revision.strip("0123456789abcdef") or not revision.strip("0"):
+            if not changes.is_id(revision) or revision == changes.NO_OBJECT:
                 raise Unresolved(
                     f"{text.excerpt(revision)!r} is no commit here, nor a branch of {self._remote}",
                     "give --base a branch, a tag or a full commit id",

@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 from ensemble_git import git, gitfiles
 from ensemble_git.project import base_branch, branches, changes, discovery, graph, identity
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.project.unmerged import covered
+from ensemble_git.project.graph import covered
 from ensemble_git.rules import patterns, times
 from ensemble_git.rules.claims import Target
 from ensemble_git.rules.records import Claim
@@ -92,12 +92,8 @@ class Survey:
         return [found for found in discovery.worktrees(self._here) if os.path.isdir(found.top)]
 
     @cached_property
-    def _tips(self) -> dict[tuple[str, bool], list[str]]:
-        """By the branch's name, and whether the copy is local."""
-        tips: dict[tuple[str, bool], list[str]] = {}
-        for ref, tip in branches.tips(self._here).items():
-            tips.setdefault((branches.name(ref), ref.startswith(branches.LOCAL)), []).append(tip)
-        return tips
+    def _copies(self) -> dict[str, list[branches.Copy]]:
+        return branches.copies(self._here)
 
     def _may_have_landed(self, claim: Claim) -> bool:
         """Usually not, which is cheap to see: the base branch has not changed its paths."""
@@ -135,7 +131,8 @@ class Survey:
         # The copy that counts is the holder's own; the other may be from before a rebase.
         local = self._is_local(claim)
         for name in self._branches(claim):
-            ends += self._tips.get((name, local)) or self._tips.get((name, not local), [])
+            copies = self._copies.get(name, [])
+            ends += [c.tip for c in copies if c.is_local == local] or [c.tip for c in copies]
         return list(dict.fromkeys(filter(None, ends)))
 
     def _is_local(self, claim: Claim) -> bool:

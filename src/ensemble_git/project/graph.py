@@ -6,7 +6,7 @@ Answers are cached by object id, and cannot go stale.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from pygit2.enums import FileMode
 
 from ensemble_git import git
 from ensemble_git.rules import patterns
+from ensemble_git.rules.claims import Target
 
 # What reading an object raises when a partial or shallow clone lacks it.
 UNREADABLE = (KeyError, pygit2.GitError)
@@ -90,6 +91,20 @@ class Graph:
         made = self.own_changes(commit, anchors) if start != commit else []
         return [change for change in made if not self._has(ours, start, change)]
 
+    def edit(self, change: Change) -> list[tuple[str, bytes]]:
+        """The changed lines, with one of context. For what is not text: the two objects."""
+        sides = [side for side in (change.old, change.new) if side]
+        if len(sides) == 2 and all(side.mode != FileMode.COMMIT for side in sides):
+            old, new = (self._database.read(side.oid)[1] for side in sides)
+            patch = pygit2.Patch.create_from(old, new, context_lines=1)
+            if not patch.delta.is_binary:
+                return [(row.origin, row.raw_content) for hunk in patch.hunks for row in hunk.lines]
+        return [(side.oid, b"") for side in sides]
+
+    def version(self, commit: str, path: str) -> Entry | None:
+        tree = self._repository[self.commit(commit).tree].peel(pygit2.Tree)
+        return Entry(tree[path].filemode, str(tree[path].id)) if path in tree else None
+
     def first_parents(self, tip: str, stop: str = "") -> Iterator[str]:
         """From `tip` back to `stop`, to the first commit, or to where a shallow clone ends."""
         while tip and tip != stop and self._database.exists(tip):
@@ -144,16 +159,12 @@ class Graph:
         """Later commits may have edited the same lines again, so earlier versions count too."""
         commits = islice(self.first_parents(ours, start), _VERSIONS_TRIED)
         undoing = Change(change.path, change.new, change.old)
-        for version, _ in groupby(self._version(commit, change.path) for commit in commits):
+        for version, _ in groupby(self.version(commit, change.path) for commit in commits):
             if self._includes(version, change):
                 return True
             if self._includes(version, undoing):  # those lines are as they were before
                 return False
         return False
-
-    def _version(self, commit: str, path: str) -> Entry | None:
-        tree = self._repository[self.commit(commit).tree].peel(pygit2.Tree)
-        return Entry(tree[path].filemode, str(tree[path].id)) if path in tree else None
 
     def _includes(self, version: Entry | None, change: Change) -> bool:
         """Whether merging the change into this version of the file would leave it as it is."""
@@ -176,6 +187,14 @@ class Graph:
 @lru_cache(maxsize=8)
 def of(common: str) -> Graph:
     return Graph(common)
+
+
+def covered(found: list[Change], targets: Sequence[Target]) -> list[Change]:
+    return [
+        change
+        for change in found
+        if any(patterns.covers(t.path, t.files_only, patterns.fold(change.path)) for t in targets)
+    ]
 
 
 def _entry(raw: bytes) -> tuple[str, Entry]:

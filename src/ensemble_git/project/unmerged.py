@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ensemble_git import gitfiles
-from ensemble_git.project import base_branch, branches, changes, graph
+from ensemble_git.project import branches, changes, graph
+from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import patterns, text
 from ensemble_git.rules.claims import Target
@@ -29,23 +30,15 @@ class Unmerged(NamedTuple):
         return f"{kind} {text.one_line(self.branch)} has changes to {names} that you lack; {advice}"
 
 
-def covered(found: list[graph.Change], targets: Sequence[Target]) -> list[graph.Change]:
-    return [
-        change
-        for change in found
-        if any(patterns.covers(t.path, t.files_only, patterns.fold(change.path)) for t in targets)
-    ]
-
-
 def elsewhere(
-    here: Worktree, targets: Sequence[Target], configured_base: str, now: float
+    here: Worktree, targets: Sequence[Target], base: BaseBranch, now: float
 ) -> list[Unmerged]:
     """Each change is reported once: for the base branch if that has it, else for its own."""
     targets = [target for target in targets if not target.path.startswith(patterns.NAMESPACES)]
     head = changes.head(here)
     if not targets or not head.commit:
         return []
-    history, base = graph.of(here.common), base_branch.find(here, configured_base)
+    history = graph.of(here.common)
     anchors = frozenset(patterns.anchor(target.path) for target in targets)
     found, seen = [], set[tuple[str, graph.Entry | None]]()
     for ref, tip in _candidates(here, head, base, now):
@@ -54,7 +47,7 @@ def elsewhere(
             # To learn that a branch such as gh-pages is unrelated, all history would be read.
             if history.names(tip).isdisjoint(history.names(head.commit)):
                 continue
-            lacking = covered(history.unmerged(head.commit, tip, anchors), targets)
+            lacking = graph.covered(history.unmerged(head.commit, tip, anchors), targets)
             lacking = [change for change in lacking if (change.path, change.new) not in seen]
             for landed in base.tips if lacking and not is_base else ():
                 waiting = {change.path for change in history.unmerged(landed, tip, anchors)}
@@ -73,11 +66,11 @@ def _detached(here: Worktree) -> dict[str, str]:
     registry = f"{here.common}/{_DETACHED}"
     names = os.listdir(registry) if os.path.isdir(registry) else []
     heads = {f"{_DETACHED}{name}/HEAD": gitfiles.read(f"{registry}{name}/HEAD") for name in names}
-    return {ref: tip for ref, tip in heads.items() if len(tip) == 40 and " " not in tip}
+    return {ref: tip for ref, tip in heads.items() if changes.is_id(tip)}
 
 
 def _candidates(
-    here: Worktree, head: changes.Head, base: base_branch.BaseBranch, now: float
+    here: Worktree, head: changes.Head, base: BaseBranch, now: float
 ) -> list[tuple[str, str]]:
     """The base branch, and then the others that are in use, newest first."""
     history, ranked = graph.of(here.common), []

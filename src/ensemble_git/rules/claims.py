@@ -1,6 +1,6 @@
 """Claiming, releasing and transferring paths."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from shlex import join as shell_words
 from typing import NamedTuple
 
@@ -80,8 +80,16 @@ def claim(
     return Claimed(held, turn.now, None, tuple(blockers))
 
 
-def release(turn: Turn, paths: list[str] | None, force: bool = False) -> Released:
-    """Give up claims and places in the queue: on `paths`, or with None all of one's own."""
+def release(
+    turn: Turn,
+    paths: list[str] | None,
+    unmerged: Callable[[list[Claim]], str],
+    force: bool = False,
+) -> Released:
+    """Give up claims and places in the queue: on `paths`, or with None all of one's own.
+
+    `unmerged` describes the work that is left on their branches, for the event's body.
+    """
     mine, theirs = turn.state.claims.of(turn.agent) if paths is None else [], []
     keys = {patterns.key(path): path for path in paths or ()}
     waiters = [
@@ -112,6 +120,7 @@ def release(turn: Turn, paths: list[str] | None, force: bool = False) -> Release
     if mine or theirs:
         names = [held.path for held in mine] + [f"{c.holder}'s {c.path}" for c in theirs]
         turn.describe("release", f"releases {text.listing(names)}")
+        turn.event = turn.event._replace(body=unmerged([c for c in mine if c.mode != TOUCHED]))
     _warn_still_held(turn, [keys[key] for key in keys if key not in queued], mine + theirs)
     return Released((*mine, *theirs), turn.now, tuple(waiters))
 

@@ -106,9 +106,9 @@ def take_away(turn: Turn, claims: list[Claim], why: str) -> None:
         tell(turn, holder, f"Your claim on {text.listing(paths, 20)} {ending}.")
 
 
-def clear_finished(turn: Turn, blockers: list[Claim]) -> list[Claim]:
-    """Let finished claims lapse, now that they block somebody. Returns those that stand."""
-    verdicts = {claim: turn.lookups.why_finished(claim) for claim in blockers}
+def clear_finished(turn: Turn, claims: list[Claim]) -> list[Claim]:
+    """Let the finished ones lapse. Returns those that stand."""
+    verdicts = {claim: turn.lookups.why_finished(claim) for claim in claims}
     for why in sorted(set(verdicts.values()) - {""}):
         take_away(turn, [claim for claim in verdicts if verdicts[claim] == why], why)
     return [claim for claim in verdicts if not verdicts[claim]]

@@ -58,9 +58,10 @@ def extend(turn: Turn) -> None:
         _use(turn, here, turn.actor.branch)
     agent = turn.state.agents.get(turn.agent)
     if agent and "" < agent.renew_at <= turn.now:
-        for claim in turn.state.claims.of(turn.agent):
-            if "" < holding.half_term(claim) <= turn.now:
-                _extend(turn, claim, claim.ttl)
+        due = [c for c in turn.state.claims.of(turn.agent) if "" < holding.half_term(c) <= turn.now]
+        # Other clones cannot tell that a claim is finished, and it would block them for ever.
+        for claim in holding.clear_finished(turn, due) if turn.lookups.is_shared() else due:
+            _extend(turn, claim, claim.ttl)
 
 
 def renew(turn: Turn, paths: list[str], ttl: str = "") -> list[Claim]:
