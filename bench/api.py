@@ -26,7 +26,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         times = bench.time(
             {scene: partial(call, scene, operation) for scene in scenes},
             before={scene: partial(prepare, scene, operation) for scene in scenes},
-            repeats=2 * bench.repeats + 1,
+            seconds=bench.seconds / 8,
         )
         is_list = operation.prepare is Scene.nothing and "{text}" not in operation.line
         for scene in scenes:

@@ -13,9 +13,10 @@ from functools import partial
 
 from bench.harness import Action, Bench, Case, Row, at_most
 from bench.harness.operations import OPERATIONS, Operation
-from bench.harness.peers import HCOM, PARLEY, PI, hcom, parley, pi
+from bench.harness.peers import HCOM, NAMES, PARLEY, PI, hcom, parley, pi
 from bench.harness.scene import ME, OTHER, TEXT, Scene
 
+_MOST_MEGABYTES = 50
 _MAIN = ("overview", "send", "inbox", "claim")
 # The commands that pi-ensemble has, with what it needs to run before each.
 _PI: dict[str, tuple[str, ...]] = {
@@ -86,7 +87,7 @@ class Side:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    sides = [Side(bench, size) for size in bench.sizes]
+    sides = [Side(bench, size) for size in bench.ends]
     operations = [op for op in OPERATIONS if not bench.quick or op.name in _MAIN]
     for operation in operations:
         with contextlib.ExitStack() as stack:
@@ -97,12 +98,14 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _memory(sides: list[Side], operations: list[Operation]) -> Iterator[Row]:
-    """The main commands, and the three that are hungriest at the largest size."""
-    hungriest = sorted(operations, key=sides[-1].peak_megabytes, reverse=True)
-    for operation in (op for op in hungriest if op in hungriest[:3] or op.name in _MAIN):
-        for side in sides:
-            name, peak = f"Peak memory of `{operation.name}`", side.peak_megabytes(operation)
-            yield Row(name, peak, "MB", side.size, must=at_most(50))
+    """The main commands, the three that are hungriest at the largest size, and all that miss."""
+    peaks = {operation: sides[-1].peak_megabytes(operation) for operation in operations}
+    for rank, operation in enumerate(sorted(peaks, key=peaks.__getitem__, reverse=True)):
+        if rank < 3 or peaks[operation] > _MOST_MEGABYTES or operation.name in _MAIN:
+            name = f"Peak memory of `{operation.name}`"
+            for side in sides:
+                peak = peaks[operation] if side is sides[-1] else side.peak_megabytes(operation)
+                yield Row(name, peak, "MB", side.size, must=at_most(_MOST_MEGABYTES))
 
 
 def _rows(bench: Bench, sides: list[Side], operation: Operation) -> Iterator[Row]:
@@ -115,7 +118,8 @@ def _rows(bench: Bench, sides: list[Side], operation: Operation) -> Iterator[Row
         for peer, case in side.peers(operation).items():
             if case:
                 actions[side.size, peer], before[side.size, peer] = case
-    times = bench.time(actions, before=before)
+    peers = [key for key in actions if key[1] in NAMES]
+    times = bench.time(actions, before=before, seconds=bench.seconds * everyday, sparse=peers)
     for side in sides:
         beside = {peer: times.get((side.size, peer)) for peer in side.peers(operation)}
         yield Row(

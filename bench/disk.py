@@ -16,7 +16,7 @@ from ensemble_git import Ledger
 def measure(bench: Bench) -> Iterator[Row]:
     project, count = bench.project(0), 300 if bench.quick else 10_000
     ledger, git_dir, ids = project.ledger(), project.path / ".git", dict[str, str]()
-    before = {name: _blocks(git_dir / name) for name in ("objects", "ensemble")}
+    before = {name: _blocks(git_dir / name) for name in ("objects", ".")}
     for act in workload.acts(count):
         _perform(ledger.acting_as(act.agent), act, ids)
     assert ledger.tip().position == count + 1
@@ -26,9 +26,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row(f"Packs {after}", int(counts["packs"]), "", must=at_most(20))
     gained = {name: (_blocks(git_dir / name) - size) / count for name, size in before.items()}
     name = "Git objects, for an operation"
-    yield Row(name, gained["objects"], "bytes", must=at_most(1500), aim=at_most(500))
+    total = {"with the view and the index": gained["."]}
+    yield Row(name, gained["objects"], "bytes", None, total, at_most(1500), at_most(500))
     yield Row("Of those, in packs", 1024 * int(counts["size-pack"]) / count, "bytes")
-    yield Row("The view and the local index, for an operation", gained["ensemble"], "bytes")
+    yield Row("The whole git directory, for an operation", gained["."], "bytes")
 
 
 def _perform(ledger: Ledger, act: Act, ids: dict[str, str]) -> None:

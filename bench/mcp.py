@@ -7,16 +7,48 @@ that waits for that write; agent-parley needs a second call for it.
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
-from bench.harness import Action, Bench, Case, Row, at_most
+from bench.harness import Bench, Case, Row, at_most
 from bench.harness.peers import PARLEY, parley
-from bench.harness.scene import ME, OTHER, TEXT, Scene
+from bench.harness.scene import FULL, FULLEST, ME, OTHER, TEXT, Scene
 from bench.harness.stdio import Client
 
 _MARKED = "`inbox`, until the mail is marked"
 _JUDGED = ("`send`", "`inbox`", _MARKED, "`claim`")
+_LISTS = ("`overview`", "`board`", f"`overview`{FULL}", f"`inbox`{FULL}")
+
+
+class Call(NamedTuple):
+    """`prepare` gives the subject that the arguments are made from."""
+
+    tool: str
+    detail: str = ""
+    arguments: Callable[[str], dict[str, object]] = lambda _: {}
+    prepare: Callable[[Scene], str] = Scene.nothing
+
+    @property
+    def name(self) -> str:
+        return f"`{self.tool}`" + f", {self.detail}" * bool(self.detail)
+
+
+CALLS = [
+    Call("overview"),
+    Call("board"),
+    Call("check", "", lambda _: {"paths": ["README.md"]}),
+    Call("send", "", lambda _: {"to": OTHER, "body": TEXT}),
+    Call("inbox", prepare=Scene.one_mail),
+    Call("inbox", "until the mail is marked", prepare=Scene.one_mail),
+    Call("claim", "", lambda path: {"paths": [path]}, Scene.free_path),
+    Call("release", "", lambda path: {"paths": [path]}, Scene.my_path),
+    Call("board", "adding a note", lambda _: {"note": TEXT}),
+    Call("request", "done", lambda id: {"action": "done", "id": id}, Scene.request_to_me),
+    Call("request", "show", lambda id: {"action": "show", "id": id}, Scene.my_request),
+    Call("ping", "answering", lambda id: {"verb": "ack", "reply_to": id}, Scene.request_to_me),
+    Call("wait", "for a settled request", lambda id: {"id": id}, Scene.settled_request),
+]
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -25,7 +57,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         for size in bench.sizes:
             scene = Scene(bench, size)
             client = stack.enter_context(contextlib.closing(Client(scene.checkout, ME)))
-            cases[size, ""] = _ours(scene, client)
+            fullest = stack.enter_context(contextlib.closing(Client(scene.main, FULLEST)))
+            cases[size, ""] = {call.name: _case(scene, client, call) for call in CALLS}
+            cases[size, ""] |= _full_cases(scene, fullest)
             if peer := stack.enter_context(parley.running(bench, size)):
                 cases[size, PARLEY] = _parleys(scene, *peer.lanes)
         for name in cases[size, ""]:
@@ -33,7 +67,7 @@ def measure(bench: Bench) -> Iterator[Row]:
             times = bench.time(
                 {key: action for key, (action, _) in having.items()},
                 before={key: prepare for key, (_, prepare) in having.items()},
-                repeats=(5 if name in _JUDGED else 2) * bench.repeats,
+                seconds=bench.seconds / (2 if name in _JUDGED else 10),
             )
             for size in bench.sizes:
                 row = Row(name, times[size, ""], size=size)
@@ -44,7 +78,7 @@ def measure(bench: Bench) -> Iterator[Row]:
                         aim=at_most(0.5, PARLEY),
                         charted=name != "`inbox`",
                     )
-                yield row._replace(steady=name not in ("`overview`", "`board`"))
+                yield row._replace(steady=name not in _LISTS)
         yield Row(
             "The list of tools",
             _bytes(client.ask("tools/list")),
@@ -59,43 +93,33 @@ def _bytes(listed: object) -> int:
     return len(json.dumps(listed, separators=(",", ":")))
 
 
-def _ours(scene: Scene, client: Client) -> dict[str, Case]:
-    subject = [""]
+def _case(scene: Scene, client: Client, call: Call) -> Case:
+    arguments: dict[str, object] = {}
 
-    def after(prepare: Action, action: Action) -> Case:
-        def before() -> None:
-            client.ask("ping")  # so that no earlier write is still under way
-            subject[0] = str(prepare())
+    def before() -> None:
+        client.ask("ping")  # so that no earlier write is still under way
+        arguments.update(call.arguments(call.prepare(scene)))
 
-        return action, before
-
-    def inbox(wait: bool) -> None:
-        assert TEXT in client.call("inbox")
-        if wait:
+    def action() -> None:
+        answer = client.call(call.tool, **arguments)
+        assert call.tool != "inbox" or TEXT in answer
+        if call.name == _MARKED:
             client.ask("ping")
 
-    def request(action: str) -> None:
-        client.call("request", action=action, id=subject[0])
+    return action, before
 
-    call, nothing = client.call, scene.nothing
+
+def _full_cases(scene: Scene, client: Client) -> dict[str, Case]:
+    def refill() -> None:
+        """With as many messages as a call takes out, so that the inbox stays full."""
+        client.ask("ping")
+        with scene.other.batch():
+            for _ in range(full - len(scene.other.state().mail.paths(FULLEST))):
+                scene.other.send(FULLEST, TEXT, type="note")
+
+    full = len(scene.other.state().mail.paths(FULLEST))
     return {
-        "`overview`": after(nothing, partial(call, "overview")),
-        "`board`": after(nothing, partial(call, "board")),
-        "`check`": after(nothing, partial(call, "check", paths=["README.md"])),
-        "`send`": after(nothing, partial(call, "send", to=OTHER, body=TEXT)),
-        "`inbox`": after(scene.one_mail, partial(inbox, wait=False)),
-        _MARKED: after(scene.one_mail, partial(inbox, wait=True)),
-        "`claim`": after(scene.free_path, lambda: call("claim", paths=subject)),
-        "`release`": after(scene.my_path, lambda: call("release", paths=subject)),
-        "`board`, adding a note": after(nothing, partial(call, "board", note=TEXT)),
-        "`request`, done": after(scene.request_to_me, partial(request, "done")),
-        "`request`, show": after(scene.my_request, partial(request, "show")),
-        "`ping`, answering": after(
-            scene.request_to_me, lambda: call("ping", verb="ack", reply_to=subject[0])
-        ),
-        "`wait`, for a settled request": after(
-            lambda: scene.other.done(scene.my_request())[0].id, lambda: call("wait", id=subject[0])
-        ),
+        f"`{tool}`{FULL}": (partial(client.call, tool), refill) for tool in ("overview", "inbox")
     }
 
 

@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import pytest
 from workbench import Project
 
-from bench.harness import Row, at_least, at_most, chart, report, results, workload
+from bench.harness import Row, at_least, at_most, chart, report, results, timing, workload
 from bench.harness.options import TOP
 from bench.harness.results import Result
+from bench.harness.timing import Timing
 
 
 def result(*rows):
@@ -36,6 +37,35 @@ def test_a_line_is_judged_at_its_worst_size_and_an_absent_peer_not_at_all(tmp_pa
         "| MCP: send | ✗ ≤ 1x hcom (1.20x) |",
         "| MCP: send | 6 ms | hcom 5 |",
     ]
+
+
+def test_a_ratio_is_taken_round_by_round_also_after_saving(tmp_path):
+    # The machine slows down by half in round 2, between the floor's sample and the command's.
+    floor, command = Timing({1: 100, 2: 100, 3: 150}), Timing({1: 110, 2: 165, 3: 165})
+    row = Row("note", command, beside={"floor": floor}, must=at_most(1.25, "floor"))
+    results.save(tmp_path, result(row))
+
+    assert "| note | 165 ms | floor 100 | ✓ ≤ 1.25x floor (1.10x) |" in report.markdown(
+        results.load(tmp_path)
+    )
+    assert timing.ratio(command, Timing({4: 100})) == 1.65
+
+
+def test_sparse_actions_sit_out_the_extra_rounds():
+    times = timing.in_rounds({"ours": list, "peer": list}, {}, 3, 3600, ["peer"])
+
+    assert [len(found.samples) for found in times.values()] == [40, 3]
+    assert times["peer"].samples.keys() < times["ours"].samples.keys()
+
+
+def test_the_large_run_has_tables_and_a_summary_of_its_own():
+    ordinary = result(Row("send", 4, size=9, must=at_most(5)))
+    large = result(Row("send", 6, size=99, must=at_most(5)))._replace(large=True)
+
+    first, second = report.markdown([ordinary, large]).split("### Summary, large ledger")
+
+    assert "| Must | 1 | 0 | 0 |" in first and "99 events" not in first
+    assert "| Must | 0 | 1 | 0 |" in second and "### MCP, large ledger" in second
 
 
 def test_the_chart_and_the_page_take_the_figures():

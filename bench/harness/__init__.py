@@ -2,6 +2,7 @@
 
 from bench.harness.checkout import Checkout
 from bench.harness.rows import Row, at_least, at_most
-from bench.harness.run import Action, Bench, Case
+from bench.harness.run import Bench, Case
+from bench.harness.timing import Action
 
 __all__ = ["Action", "Bench", "Case", "Checkout", "Row", "at_least", "at_most"]

@@ -19,6 +19,7 @@ class Options(NamedTuple):
     topics: list[str]
     sizes: list[int]
     repeats: int
+    seconds: float
     quick: bool
     here: bool
     large: bool
@@ -64,6 +65,7 @@ def parse(arguments: list[str]) -> Options:
     add("topics", nargs="*", metavar="TOPIC", help=f"default: all of {', '.join(all_topics())}")
     add("--sizes", type=_numbers, metavar="N,N", help="earlier events; default: 0,10000,100000")
     add("--repeats", type=int, metavar="N", help="samples for a slow figure; default: 5")
+    add("--seconds", type=float, metavar="N", help="of samples for each command; default: 5")
     add("--quick", action="store_true", help="small inputs, to see that everything runs")
     add("--here", action="store_true", help="measure this Python's install: no wheel, no peers")
     add("--large", action="store_true", help="a million events, 200 agents, 5,000 claims; no peers")
@@ -82,6 +84,7 @@ def parse(arguments: list[str]) -> Options:
         given.topics or (_LARGE_TOPICS if given.large else all_topics()),
         given.sizes or sizes,
         max(1, given.repeats or (1 if given.quick else 5)),
+        (0 if given.quick else 5) if given.seconds is None else given.seconds,
         given.quick,
         given.here,
         given.large,

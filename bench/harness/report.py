@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from bench.harness import peers
 from bench.harness.results import Result
 from bench.harness.rows import Row, Target
+from bench.harness.timing import ratio
 
 STEADY = 1.2
+_LARGE = ", large ledger"
 _START, _END = "<!-- figures: `python -m bench --publish` writes from here -->", "<!-- to here -->"
 
 
@@ -23,12 +25,14 @@ def markdown(results: list[Result]) -> str:
         f"Measured with {conditions}" + f" ({'; '.join(titles)})" * (len(by_conditions) > 1) + "."
         for conditions, titles in by_conditions.items()
     ]
-    parts += _summary(results)
-    for result in results:
-        lines = _lines(result)
-        sized = [line for line in lines if line[0].size is not None]
-        parts += [f"### {_title(result)}", result.text, _figures(sized)]
-        parts.append(_figures([line for line in lines if line[0].size is None]))
+    for large in (False, True):
+        run = [result for result in results if result.large == large]
+        parts += [f"### Summary{_LARGE * large}", *_summary(run)] if run else []
+        for result in run:
+            lines = _lines(result)
+            sized = [line for line in lines if line[0].size is not None]
+            parts += [f"### {_title(result)}", "" if large else result.text, _figures(sized)]
+            parts.append(_figures([line for line in lines if line[0].size is None]))
     return "\n\n".join(filter(None, parts))
 
 
@@ -44,11 +48,11 @@ def growth(line: list[Row]) -> float | None:
     first, last = line[0], line[-1]
     if first is last or not (last.steady and first.value and last.value):
         return None
-    return first.value / last.value if _is_rate(last) else last.value / first.value
+    return ratio(first.value, last.value) if _is_rate(last) else ratio(last.value, first.value)
 
 
 def _title(result: Result) -> str:
-    return result.title + ", large ledger" * result.large
+    return result.title + _LARGE * result.large
 
 
 def _is_rate(row: Row) -> bool:
@@ -63,7 +67,7 @@ def _lines(result: Result) -> list[list[Row]]:
 
 
 def _summary(results: list[Result]) -> list[str]:
-    counts, misses, behind = [], [], []
+    counts, misses, grown, behind = [], [], [], []
     lines = [(result, line) for result in results for line in _lines(result)]
     for kind in ("must", "aim"):
         verdicts = [_meets(line, kind) for _, line in lines if getattr(line[-1], kind)]
@@ -72,20 +76,22 @@ def _summary(results: list[Result]) -> list[str]:
     steady = sum(found <= STEADY for found in growths)
     counts.append(["Growth within 20%", str(steady), str(len(growths) - steady), "0"])
     for result, line in lines:
-        row, name = line[-1], f"{_title(result)}: {line[0].name}"
+        row, name = line[-1], f"{result.title}: {line[0].name}"
         if _meets(line, "must") is False:
             misses.append([name, _judged(line, "must")])
+        if (growth(line) or 0) > STEADY:
+            grown.append([name, _growth(line)])
         ahead = [
             f"{peer} {number(value)}"
             for peer, value in row.beside.items()
-            if peer in peers.NAMES and value and (value > row.value) == _is_rate(row)
+            if peer in peers.NAMES and value and (ratio(value, row.value) > 1) == _is_rate(row)
         ]
         if ahead:
             behind.append([name, f"{number(row.value)} {row.unit}", ", ".join(ahead)])
     return [
-        "### Summary",
         _table(["Targets", "Met", "Missed", "Peer absent"], counts),
         _table(["Musts that are missed", "Target"], misses),
+        _table(["Growth past 20%", "Growth"], grown),
         _table(["Where a peer does better, at the largest size", "Ours", "Theirs"], behind),
     ]
 
@@ -98,7 +104,6 @@ def _figures(lines: list[list[Row]]) -> str:
         at = {row.size: f"{number(row.value)} {row.unit}".strip() for row in line}
         others = dict.fromkeys(name for row in line for name in row.beside)
         beside = (f"{name} {_each(row.beside.get(name) for row in line)}" for name in others)
-        grown = growth(line)
         rows.append(
             [
                 line[0].name,
@@ -106,10 +111,15 @@ def _figures(lines: list[list[Row]]) -> str:
                 "; ".join(beside),
                 _judged(line, "must"),
                 _judged(line, "aim"),
-                f"{'✓' if grown <= STEADY else '✗'} {grown:.2f}x" if grown else "",
+                _growth(line),
             ]
         )
     return _table(["Path", *heads, "Beside it", "Must", "Aim", "Growth"], rows)
+
+
+def _growth(line: list[Row]) -> str:
+    grown = growth(line)
+    return f"{'✓' if grown <= STEADY else '✗'} {grown:.2f}x" if grown else ""
 
 
 def _each(values: Iterable[float | None]) -> str:
@@ -132,7 +142,7 @@ def _judged(line: list[Row], kind: str) -> str:
     bound = f"{mark} {'≤' if target.is_ceiling else '≥'} {target.bound:,g}"
     if not target.of:
         return f"{bound} {judged[-1].unit}".strip()
-    ratios = [row.value / other for row in judged if (other := row.beside.get(target.of))]
+    ratios = [found for row in judged if (found := row.against(target))]
     worst = f" ({(max if target.is_ceiling else min)(ratios):.2f}x)" if ratios else ""
     return f"{bound}x {target.of}{worst}"
 

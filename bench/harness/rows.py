@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bench.harness.timing import ratio
+
 
 class Target(NamedTuple):
     """A bound in the row's unit, or, with `of`, a multiple of a figure beside the row."""
@@ -33,10 +35,15 @@ class Row(NamedTuple):
     steady: bool = True  # it has to stay within 20% of its figure at the smallest size
     charted: bool = False
 
+    def against(self, target: Target) -> float | None:
+        """The figure in the terms of the bound. None when that is relative to an absent peer."""
+        if not target.of:
+            return self.value
+        other = self.beside[target.of]
+        return None if other is None else ratio(self.value, other)
+
     def meets(self, target: Target) -> bool | None:
-        """None when the target is relative to a peer that is absent."""
-        scale = self.beside[target.of] if target.of else 1
-        if scale is None:
+        found = self.against(target)
+        if found is None:
             return None
-        limit = target.bound * scale
-        return self.value <= limit if target.is_ceiling else self.value >= limit
+        return found <= target.bound if target.is_ceiling else found >= target.bound

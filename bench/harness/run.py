@@ -1,20 +1,17 @@
 """One run of the benchmark, as a topic sees it."""
 
-import statistics
+import os
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TypeVar
 
-from bench.harness import history
+from bench.harness import history, timing
 from bench.harness.checkout import Checkout
 from bench.harness.options import Options
+from bench.harness.timing import Action, Key
 
-Action = Callable[[], object]
 Case = tuple[Action, Action]  # what is timed, and what goes before it
-Key = TypeVar("Key")
 
 
 class Bench:
@@ -24,7 +21,9 @@ class Bench:
     def __init__(self, options: Options, scratch: Path) -> None:
         self.options = options
         self.sizes = options.sizes
+        self.ends = sorted({min(self.sizes), max(self.sizes)})
         self.repeats = options.repeats
+        self.seconds = options.seconds
         self.quick = options.quick
         self._scratch = scratch
         python = Checkout(scratch)
@@ -43,7 +42,10 @@ class Bench:
 
     def project(self, size: int = 0) -> Checkout:
         """A repository of one's own, whose ledger has `size` earlier events."""
-        return history.copy(self.options.ledgers, size, self.directory() / "project")
+        project = history.copy(self.options.ledgers, size, self.directory() / "project")
+        if size and not self.quick:
+            os.sync()  # or the writes that are timed would wait for the copy to reach the disk
+        return project
 
     def time(
         self,
@@ -51,19 +53,14 @@ class Bench:
         *,
         before: Mapping[Key, Action] = {},
         repeats: int = 0,
+        seconds: float = 0,
+        sparse: Collection[Key] = (),
     ) -> dict[Key, float]:
-        """The median milliseconds of each action, after a round that is not counted.
+        """The median milliseconds of each action, over rounds that run each of them once.
 
-        The actions take turns, so that noise falls on all alike. What `before` has under the same
-        name runs ahead of each sample, untimed. An action that is None is left out.
+        There are `repeats` rounds, and then more, without the `sparse` actions, until the others
+        have had `seconds` or 40 rounds. What `before` has under the same name runs ahead of each sample,
+        untimed. An action that is None is left out.
         """
-        present = [(name, action) for name, action in actions.items() if action]
-        samples: dict[Key, list[float]] = {name: [] for name, _ in present}
-        for round_number in range((repeats or self.repeats) + 1):
-            for name, action in present[:: -1 if round_number % 2 else 1]:
-                if name in before:
-                    before[name]()
-                start = time.perf_counter()
-                action()
-                samples[name].append(1000 * (time.perf_counter() - start))
-        return {name: statistics.median(times[1:]) for name, times in samples.items()}
+        present = {name: action for name, action in actions.items() if action}
+        return {**timing.in_rounds(present, before, repeats or self.repeats, seconds, sparse)}

@@ -6,6 +6,7 @@ from bench.harness.run import Bench
 
 ME, OTHER = "agent0", "agent2"
 FULLEST = "agent1"  # the agent with the most unread mail
+FULL = ", with the fullest inbox"
 TEXT = "Please review the login flow, and port its tests once token refresh has been merged"
 _numbers = count()
 
@@ -55,6 +56,9 @@ class Scene:
 
     def my_request(self) -> str:
         return self.me.send(OTHER, TEXT).id
+
+    def settled_request(self) -> str:
+        return self.other.done(self.my_request())[0].id
 
     def pool_request(self) -> str:
         return self.other.send("@any", TEXT).id

@@ -13,7 +13,7 @@ import traceback
 from importlib import metadata
 from pathlib import Path
 
-from bench.harness import Bench, Checkout, history, isolation, options, peers, report, results
+from bench.harness import Bench, Checkout, Row, history, isolation, options, peers, report, results
 from bench.harness.options import TOP, Options
 from bench.harness.results import Result
 
@@ -43,7 +43,14 @@ def _measure(name: str, chosen: Options, conditions: str) -> Result:
     title, _, text = (inspect.getdoc(topic) or name).partition("\n")
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         rows = list(topic.measure(Bench(chosen, Path(scratch))))
+    rows = list(map(_without_peers, rows)) if chosen.large else rows
     return Result(name, chosen.large, title, text.strip(), conditions, rows)
+
+
+def _without_peers(row: Row) -> Row:
+    must, aim = (None if goal and goal.of in peers.NAMES else goal for goal in (row.must, row.aim))
+    beside = {name: figure for name, figure in row.beside.items() if name not in peers.NAMES}
+    return row._replace(beside=beside, must=must, aim=aim)
 
 
 def _conditions(chosen: Options) -> str:
