@@ -18,7 +18,8 @@ INTRODUCTION = """\
 Every command takes `--agent NAME` (or `--from`), `--root PATH` and `--json`, before or after its
 name. Results go to stdout and all else to stderr. With `--json`, an error is one JSON object on
 stderr, with `error`, `message`, `hint` and `exit`. Colour is for terminals, and `NO_COLOR` holds.
-A body of `-` is read from stdin. A duration is written like `90s`, `30m`, `1h30m`, `2d` or `1w`.
+A body of `-` is read from stdin, as UTF-8 with any line ends. A duration is written like `90s`,
+`30m`, `1h30m`, `2d` or `1w`, and SECONDS takes a duration too.
 
 | Exit | Meaning | Exit | Meaning |
 |---|---|---|---|
@@ -28,8 +29,17 @@ A body of `-` is read from stdin. A duration is written like `90s`, `30m`, `1h30
 | 3 | Nothing is pending, or a wait ran out | 9 | Rate limited |
 | 4 | Input refused: invalid, too large, unknown, or like a secret | 75 | Busy: try again |
 
-The limits are 64 KiB for a body, 1,024 bytes for a path or a claim's reason, 1,000 paths in one
-claim, and 1,000 named recipients.
+## Limits
+
+Input past a limit is refused with exit 4, and nothing is written.
+
+| What | Most |
+|---|---|
+| A body, or `config.yaml` | 64 KiB |
+| A path, a claim's reason, or a ping's reference | 1,024 bytes |
+| Paths in one claim, or named recipients of one message | 1,000 |
+| An agent's name | 64 characters |
+| A duration | Ten years |
 """
 
 
@@ -48,6 +58,10 @@ def _settings() -> Iterator[str]:
     for name, default in settings.Settings()._asdict().items():
         shown = ", ".join(default) if isinstance(default, tuple) else default
         yield f"| `{name}` | {shown} | {settings.MEANINGS[name]} |"
+    yield (
+        "\nAs in `.gitignore`, an `unguarded` entry with no slash applies in every directory, and"
+        "\n`/NAME` at the top only. In `config.yaml`, quote a glob: `- '*.lock'`."
+    )
 
 
 def _describe(group: click.Group, name: str, parent: click.Context) -> Iterator[str]:
@@ -59,7 +73,8 @@ def _describe(group: click.Group, name: str, parent: click.Context) -> Iterator[
     formatter = click.HelpFormatter(width=100)
     command.format_usage(context, formatter)
     command.format_help_text(context, formatter)
-    records = filter(None, (param.get_help_record(context) for param in command.params))
+    options = (param for param in command.params if isinstance(param, click.Option))
+    records = filter(None, (option.get_help_record(context) for option in options))
     own = [row for row in records if row[0].split()[0] not in COMMON]
     if own := [row for row in own if row[1] != "Act as this agent."]:
         with formatter.section("Options"):
