@@ -209,3 +209,10 @@ def test_a_negative_limit_means_all(team):
         ann.send("ben", body)
 
     assert len(ben.inbox(limit=-1).messages) == len(ben.messages(limit=-1).rows) == 3
+
+
+def test_a_send_to_many_new_names_warns_of_the_first_few(alice):
+    said = alice.ensemble("send", ",".join(f"new{n}" for n in range(40)), "hello").stderr
+
+    assert said.count("is a new agent") == 10
+    assert len(alice.json("agents")) >= 40

@@ -9,6 +9,8 @@ from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
 from ensemble_git.rules.values import Line, Name, check_name
 
+_MOST_WARNINGS = 10
+
 
 @step
 class Enrol(NamedTuple):
@@ -66,9 +68,11 @@ def ensure(turn: Turn, name: str) -> str:
     check_name(name)
     if known := turn.state.agents.get(name):
         return known.name
-    names = [*turn.lookups.worktree_names(), *(agent.name for agent in turn.state.agents.all())]
-    if name.lower() not in map(str.lower, names):
-        turn.warnings.append(f"{name} is a new agent{guess(name, names)}")
+    # Each guess reads every agent, and a send may name a thousand new ones.
+    if len(turn.warnings) < _MOST_WARNINGS:
+        names = [*turn.lookups.worktree_names(), *(agent.name for agent in turn.state.agents.all())]
+        if name.lower() not in map(str.lower, names):
+            turn.warnings.append(f"{name} is a new agent{guess(name, names)}")
     turn.do(Enrol(name))
     return name
 
