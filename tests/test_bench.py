@@ -3,17 +3,65 @@
 import sys
 from xml.etree import ElementTree
 
+import click
 import pytest
 from workbench import Project
 
+from bench import mcp, occasional
 from bench.harness import Row, at_least, at_most, chart, report, results, timing, workload
+from bench.harness.operations import OPERATIONS
 from bench.harness.options import TOP
 from bench.harness.results import Result
 from bench.harness.timing import Timing
+from ensemble_git.cli.app import ensemble
+from ensemble_git.crew.tools import TOOLS as CREW_TOOLS
+from ensemble_git.runtimes.mcp.tools import TOOLS
+
+# Commands that a topic runs in a way of its own.
+ELSEWHERE = {
+    "conflicts": "conflicts",
+    "hook": "hook",
+    "hooks run": "check",
+    "import": "history",
+    "mcp": "harness/stdio",
+    "pending": "hook",
+    "report": "views",
+    "search": "history",
+    "top": "views",
+    "wait": "waiting",
+}
+UNTIMED = {
+    "config list": "`config` is the same command",
+    "crew spawn": "it starts an agent runtime",
+    "crew resume": "it starts an agent runtime",
+    "the tool spawn": "it starts an agent runtime",
+}
+
+
+def commands(group, start=""):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{start}{name} ")
+        else:
+            yield start + name
 
 
 def result(*rows):
     return Result("mcp", False, "MCP", "", "a machine", list(rows))
+
+
+def test_every_command_and_tool_is_timed_or_excused():
+    lines = [op.line for op in OPERATIONS] + [line.words for line in occasional.LINES]
+    timed = {" ".join(line.split()[:length]) for line in lines for length in (1, 2)}
+    timed |= {f"the tool {call.tool}" for call in mcp.CALLS}
+    timed |= {f"the tool {name}" for name in occasional.CREW_TOOLS}
+    everything = {*commands(ensemble), *(f"the tool {t.name}" for t in TOOLS + CREW_TOOLS)}
+
+    assert everything - timed == {*ELSEWHERE, *UNTIMED}
+    for command, topic in ELSEWHERE.items():
+        words = ", ".join(f'"{word}"' for word in command.split())
+        assert words in (TOP / f"bench/{topic}.py").read_text(), command
 
 
 def test_a_line_is_judged_at_its_worst_size_and_an_absent_peer_not_at_all(tmp_path):
@@ -35,6 +83,7 @@ def test_a_line_is_judged_at_its_worst_size_and_an_absent_peer_not_at_all(tmp_pa
     assert {"| Must | 1 | 1 | 0 |", "| Aim | 0 | 0 | 1 |"} < set(lines)
     assert [line for line in lines if line.startswith("| MCP: ")] == [
         "| MCP: send | ✗ ≤ 1x hcom (1.20x) |",
+        "| MCP: send | ✗ 1.50x |",
         "| MCP: send | 6 ms | hcom 5 |",
     ]
 

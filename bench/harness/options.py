@@ -11,7 +11,7 @@ from bench.harness.workload import LARGE
 
 TOP = Path(__file__).resolve().parents[2]
 # The order of the tables. Topics that are not named here follow these.
-_FIRST = ("hook", "mcp", "writers", "waiting", "commands", "api", "history", "disk")
+_FIRST = ("hook", "mcp", "writers", "waiting", "commands", "occasional", "api", "history", "disk")
 _LARGE_TOPICS = ["hook", "mcp", "writers", "waiting", "commands", "api"]
 
 

@@ -59,8 +59,8 @@ class Bench:
         """The median milliseconds of each action, over rounds that run each of them once.
 
         There are `repeats` rounds, and then more, without the `sparse` actions, until the others
-        have had `seconds` or 40 rounds. What `before` has under the same name runs ahead of each sample,
-        untimed. An action that is None is left out.
+        have had `seconds` or 40 rounds. What `before` has under the same name runs ahead of
+        each sample, untimed. An action that is None is left out.
         """
         present = {name: action for name, action in actions.items() if action}
         return {**timing.in_rounds(present, before, repeats or self.repeats, seconds, sparse)}

@@ -8,8 +8,9 @@ from bench.harness.checkout import Checkout
 
 
 class Client:
-    def __init__(self, checkout: Checkout, agent: str) -> None:
-        self._process = checkout.start("ensemble", "mcp", "--agent", agent, stdin=subprocess.PIPE)
+    def __init__(self, checkout: Checkout, agent: str, *options: str) -> None:
+        command = ("ensemble", "mcp", "--agent", agent, *options)
+        self._process = checkout.start(*command, stdin=subprocess.PIPE)
         who = {"name": "bench", "version": "1"}
         self.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=who)
         self._write({"method": "notifications/initialized"})

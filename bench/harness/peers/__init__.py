@@ -18,10 +18,10 @@ def installed(cache: Path, name: str) -> Path:
     return cache / "peers" / f"{name}-{VERSIONS[name]}" / "bin" / name
 
 
-def home(bench: Bench) -> Checkout:
-    """A repository for a peer, with a PATH on which it can find no real agent client."""
+def home(bench: Bench, *programs: str) -> Checkout:
+    """A repository with a HOME of its own, and a PATH that has no real agent client."""
     directory, tools = bench.directory(), bench.directory()
-    for program in _PROGRAMS:
+    for program in (*_PROGRAMS, *programs):
         if found := shutil.which(program):
             (tools / program).symlink_to(found)
     env = {**os.environ, "HOME": str(directory), "PATH": str(tools)}
