@@ -68,7 +68,7 @@ def test_an_error_says_what_to_do_next(alice):
 
 def test_what_click_says_is_readable(project):
     assert "from: bash, zsh, fish\n" in project.ensemble("completion", code=2).stderr
-    assert "\\u000a" not in project.ensemble("hooks").stdout
+    assert all(project.ensemble(group).stdout for group in ("config", "crew", "hooks", "remote"))
     assert len(project.ensemble("claim", "--" + "x" * 5000, code=2).stderr) < 400
     assert "<=" not in project.ensemble("help", "wait").stdout
 

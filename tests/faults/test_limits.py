@@ -35,7 +35,10 @@ PAST = {
     "reference": (["ping", "review", f"path:HEAD:{LINE}", "--to", "bob"], "reference " + OVER_LINE),
     "lease": (["claim", "src", "--ttl", "3651d"], "ten years"),
     "deadline": (["send", "bob", "x", "--due", "9" * 20 + "w"], "ten years"),
-    "configuration": (["config", "set", "unguarded", *[LINE] * 64], "configuration " + OVER_BODY),
+    "configuration": (
+        ["config", "set", "unguarded", *(p + LINE[:70] for p in PATHS)],
+        "configuration " + OVER_BODY,
+    ),
     "unguarded path": (["config", "set", "unguarded", LINE + "y"], "path " + OVER_LINE),
 }
 ENDLESS = {
@@ -98,6 +101,11 @@ def test_yaml_aliases_are_not_expanded(refusal, tmp_path):
     (tmp_path / "config.yaml").write_text(f"unguarded: [&a0 x, {', '.join(levels)}]")
     with open(tmp_path / "config.yaml") as source:
         assert "no nested values" in refusal(["config", "edit", "-"], source)
+
+
+def test_yaml_aliases_do_not_swell_the_ledger(project):
+    source = f"unguarded: [&a {LINE}{', *a' * 2000}]"
+    assert project.ledger().configure(source).unguarded == (LINE,)
 
 
 def test_input_at_the_limit_is_taken(project):

@@ -130,9 +130,6 @@ def run(arguments: list[str]) -> int:
     gc.enable()
     try:
         code = ensemble.main(arguments, "ensemble", standalone_mode=False, obj=session)
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message())
-        return 0
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "ensemble"

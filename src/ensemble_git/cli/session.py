@@ -80,7 +80,8 @@ class Session:
         except BrokenPipeError:
             raise click.exceptions.Exit(141) from None
         except (OSError, AttributeError) as error:
-            raise LedgerUnavailable(f"could not write the output: {error}") from None
+            hint = "the command may still have taken effect: see `ensemble timeline`"
+            raise LedgerUnavailable(f"could not write the output: {error}", hint) from None
 
     def warn(self, warning: str) -> None:
         _remark("warning", "yellow", warning)

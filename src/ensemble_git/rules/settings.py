@@ -181,8 +181,9 @@ def _is_list(name: str) -> bool:
 
 def _coerce(name: str, value: str | list[str]) -> object:
     if isinstance(value, list):
+        # Each once: with aliases, a small file can repeat a long path thousands of times.
+        paths = filter(None, map(str.strip, dict.fromkeys(value)))
         # As in `.gitignore`, a slash in front means the top directory only.
-        paths = filter(None, map(str.strip, value))
         return ["." + path if path.startswith("/") else path for path in paths]
     value = value.strip()
     if isinstance(Settings._field_defaults[name], int):
