@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from ensemble_git import git, gitfiles
+from ensemble_git import git
 from ensemble_git.errors import Busy, EnsembleError, LedgerUnavailable, NoLedger
 from ensemble_git.rules.events import Overtaken
 from ensemble_git.rules.state import State
 from ensemble_git.store import disk, doorbell, glance, lock, refs, upkeep, verification, view
 from ensemble_git.store.contact import Contact
+from ensemble_git.store.line import Attempt, Line
 from ensemble_git.store.objects import Objects
 from ensemble_git.store.transaction import Tip, Transaction
 from ensemble_git.store.tree import Tree
@@ -29,6 +30,7 @@ T = TypeVar("T")
 DEFAULT_REF = "refs/heads/ensemble"
 OUTBOX = "refs/ensemble/outbox"
 _ATTEMPTS = 50
+_WORTH_A_PACK = 20  # objects
 
 
 class Store:
@@ -106,6 +108,8 @@ class Store:
             if damage := verification.inspect(self.objects, oid, trusted):
                 raise verification.explain(damage, self.ref)
             with contextlib.suppress(EnsembleError), self.locked(0):
+                # Whoever moved the branch may have been killed before it was synced.
+                refs.make_durable(self.common, self.ref)
                 refs.move(self.common, refs.VERIFIED, oid, trusted)
         known = self._known
         if oid != known.commit:
@@ -121,24 +125,55 @@ class Store:
             return work(self.transaction)
         if not starting and not os.path.isdir(self.local):
             self.tip()  # leave nothing behind in a repository that has no ledger
-        with self.locked():
-            # Asked under the lock, which is also held while sharing is switched on or off.
-            written = None if self.remote else self._write_here(work, starting)
-        if written is None:
-            self.tip()
-            return self.link().write(work)
-        upkeep.tidy(self, written[1])
-        return written[0]
+        try:
+            while not (written := self._write_here(work, starting)):
+                self.tip()
+                if written := self.link().write(work):
+                    break
+        except EnsembleError as error:
+            if not error.details.get("uncertain"):
+                raise
+            raise LedgerUnavailable(
+                f"{error.message}; the operation may have been recorded",
+                "look with `ensemble timeline` before you repeat it",
+            ) from error
+        return written.result
 
-    def _write_here(
-        self, work: Callable[[Transaction], T], starting: bool
-    ) -> tuple[T, Transaction]:
-        for _ in range(_ATTEMPTS):
-            with self.begin(self.find_tip() if starting else self.tip()) as transaction:
-                result = work(transaction)
-                if self.publish(transaction):
-                    return result, transaction
-        raise Busy("the ledger kept moving during this write", "try again")
+    def _write_here(self, work: Callable[[Transaction], T], starting: bool) -> Attempt[T] | None:
+        """None if the ledger is shared. That is switched on and off under the lock."""
+        if self.remote:
+            return None
+        alone = starting or self.is_locked
+        line: Line[T] = Line(self, "lock", self.locked, self._lock_timeout, alone)
+        with line:
+            for _ in range(_ATTEMPTS):
+                if attempt := line.follow(work):
+                    break
+                if self.remote:
+                    return None
+                attempt = line.doubt or self._decide(work, starting)
+                if not attempt.transaction.events or self._lead(line, attempt):
+                    break
+            else:
+                raise Busy("the ledger kept moving during this write", "try again")
+        upkeep.tidy(self, attempt.transaction)
+        return attempt
+
+    def _decide(self, work: Callable[[Transaction], T], starting: bool) -> Attempt[T]:
+        with self.begin(self.find_tip() if starting else self.tip()) as transaction:
+            result = work(transaction)
+        return Attempt(transaction.base, transaction.tip.commit, transaction, result)
+
+    def _lead(self, line: Line[T], attempt: Attempt[T]) -> bool:
+        with line.lead(attempt) as stands, self.opened(attempt.transaction):
+            is_published = False
+            if stands:
+                line.sending(attempt)
+                try:
+                    is_published = self.publish(attempt.transaction)
+                finally:
+                    line.conclude(is_published)
+            return is_published
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[None]:
@@ -171,21 +206,25 @@ class Store:
             yield
             return
         with contextlib.ExitStack() as stack:
-            stack.callback(self._after_unlock)
+            stack.callback(self.after_unlock)
             stack.enter_context(self.hold("lock", timeout))
             self._thread.locked = True
             stack.callback(setattr, self._thread, "locked", False)
             yield
 
+    def begin(
+        self, base: Tip, parent: bytes = b"", seed: bytes = b""
+    ) -> contextlib.AbstractContextManager[Transaction]:
+        return self.opened(Transaction(self.objects, base, parent, seed))
+
     @contextlib.contextmanager
-    def begin(self, base: Tip, parent: bytes = b"", seed: bytes = b"") -> Iterator[Transaction]:
-        """Open a transaction. The caller holds the lock."""
-        self._thread.transaction = transaction = Transaction(self.objects, base, parent, seed)
+    def opened(self, transaction: Transaction) -> Iterator[Transaction]:
+        """Let reads and writes go through a transaction. The caller holds the lock."""
+        self._thread.transaction, self.objects.pending = transaction, transaction.pending
         try:
             yield transaction
         finally:
-            self._thread.transaction = None
-            self.objects.pending.clear()
+            self._thread.transaction, self.objects.pending = None, {}
 
     def publish(self, transaction: Transaction) -> bool:
         """Sync the objects, then move the branch. False when it had moved meanwhile."""
@@ -217,13 +256,12 @@ class Store:
 
     def save_objects(self, staging: disk.Staging) -> None:
         """Make the pending objects durable, along with whatever else is staged."""
-        if len(self.objects.pending) > upkeep.MOST_LOOSE:
-            from ensemble_git.store import packfile
+        renames = []
+        if len(self.objects.pending) > _WORTH_A_PACK:
+            from ensemble_git.store import packing
 
-            packfile.write(self.objects)
-            staging.sync()
-            return
-        renames = self.objects.stage_loose(staging)
+            renames = packing.stage(self.objects, staging)
+        renames = renames or self.objects.stage_loose(staging)
         staging.sync()
         for temporary, final in renames:
             staging.rename(temporary, final, sync=False)
@@ -259,8 +297,8 @@ class Store:
         """This thread's writes leave the view alone until `update_view`, to answer sooner."""
         self._thread.puts_off = True
 
-    def _after_unlock(self) -> None:
-        if not getattr(self._thread, "puts_off", False):
+    def after_unlock(self) -> None:
+        if not self.is_locked and not getattr(self._thread, "puts_off", False):
             self.update_view()
 
     def update_view(self) -> None:
@@ -273,7 +311,5 @@ class Store:
 
     def _show(self, thorough: bool = False, timeout: float | None = None) -> None:
         with self.view_held(timeout), disk.explained(self.common):
-            # The stamp first: if the ref moves meanwhile, the view is taken for stale.
             ref = OUTBOX if self.remote and refs.read(self.common, OUTBOX) else self.ref
-            stamp, tip = gitfiles.ref_stamp(self.common, ref), self.find_tip()
-            view.update(self.objects, ref, stamp, tip, thorough)
+            view.update(self.objects, ref, self.find_tip, thorough)

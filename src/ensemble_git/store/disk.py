@@ -46,7 +46,7 @@ def make_directory(path: str, sync: bool = True) -> None:
 
 def create(path: str, flags: int, mode: int = 0o666) -> int:
     """Open a file for writing."""
-    return _in_place(partial(os.open, path, os.O_WRONLY | os.O_CREAT | flags, mode), path)
+    return _in_place(partial(os.open, path, os.O_RDWR | os.O_CREAT | flags, mode), path)
 
 
 def _in_place(make: Callable[[], T], path: str, sync: bool = True) -> T:

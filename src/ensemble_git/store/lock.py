@@ -11,26 +11,33 @@ from ensemble_git.store import disk
 
 
 @contextlib.contextmanager
-def held(path: str, timeout: float) -> Iterator[None]:
+def held(path: str, timeout: float, shared: bool = False) -> Iterator[None]:
     descriptor = disk.create(path, 0)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if timeout <= 0 or not _wait(descriptor, timeout):
-                raise Busy(
-                    f"another process has held {path} for over {timeout:g} s", "try again"
-                ) from None
-        try:
-            yield
-        finally:
-            # Closing is not enough when a child that was forked meanwhile shares the file.
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        if not take(descriptor, timeout, shared):
+            raise Busy(f"another process has held {path} for over {timeout:g} s", "try again")
+        yield
     finally:
-        os.close(descriptor)
+        close(descriptor)
 
 
-def _wait(descriptor: int, timeout: float) -> bool:
+def take(descriptor: int, timeout: float, shared: bool = False) -> bool:
+    """After a time-out, `close` the file: the wait goes on until then."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return timeout > 0 and _wait(descriptor, mode, timeout)
+    return True
+
+
+def close(descriptor: int) -> None:
+    # Closing is not enough when a child that was forked meanwhile shares the file.
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    os.close(descriptor)
+
+
+def _wait(descriptor: int, mode: int, timeout: float) -> bool:
     """flock has no time-out, and polling would starve a writer, so a thread does the waiting.
 
     It waits on a duplicate: if the caller has given up, closing that frees the lock at once.
@@ -39,7 +46,7 @@ def _wait(descriptor: int, timeout: float) -> bool:
 
     def acquire() -> None:
         try:
-            fcntl.flock(duplicate, fcntl.LOCK_EX)
+            fcntl.flock(duplicate, mode)
         finally:
             os.close(duplicate)
         acquired.set()

@@ -4,6 +4,7 @@ We write loose objects ourselves, to sync them all together: libgit2 syncs one a
 """
 
 import os
+import time
 import zlib
 from hashlib import sha1
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from ensemble_git.store import disk, glance
 
 COMMIT, TREE, BLOB = b"commit", b"tree", b"blob"
 _CACHE_SIZE = 30_000
+_REOPEN_AFTER = 2.0  # seconds
 
 
 class Pending(NamedTuple):
@@ -49,7 +51,7 @@ class Objects:
         self.pending: dict[bytes, Pending] = {}
         self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
         self._cache: dict[bytes, bytes] = {}
-        self._database = pygit2.Odb(self.directory)
+        self._open()
 
     def read(self, oid: bytes, keep: bool = True, path: str = "") -> bytes:
         """`path` is where a blob lies in the tree."""
@@ -112,12 +114,18 @@ class Objects:
             return b""
         return data if object_id(BLOB, data) == oid else b""
 
+    def _open(self) -> None:
+        self._database, self._opened = pygit2.Odb(self.directory), time.monotonic()
+
     def _load(self, oid: bytes) -> bytes:
+        # libgit2 keeps each pack open, and searches it, long after it has been merged away.
+        if time.monotonic() - self._opened > _REOPEN_AFTER:
+            self._open()
         try:
             return self._database.read(pygit2.Oid(raw=oid))[1]
         except (KeyError, OSError, pygit2.GitError):
             # `git gc` may have moved it just now, or a partial clone has yet to fetch it.
-            self._database = pygit2.Odb(self.directory)
+            self._open()
         answer = git.run(
             self.common, "cat-file", "--batch", stdin=oid.hex().encode(), check=False, timeout=60
         )

@@ -1,51 +1,69 @@
-"""Writing many new objects as one pack, where loose files would cost a sync each.
+"""Writing new objects as one pack, where loose files would cost a sync each.
 
 Each tree is known to be a small edit of the one before, which `git pack-objects` would have to
-find out by searching. `git index-pack` checks the result.
+find out by searching. Starting git would also cost more than a small pack does.
 """
 
 import struct
 import zlib
+from bisect import bisect_right
 from hashlib import sha1
 from typing import Literal
 
-from ensemble_git import git
 from ensemble_git.store import disk
-from ensemble_git.store.objects import BLOB, COMMIT, TREE, Objects
+from ensemble_git.store.objects import BLOB, COMMIT, TREE, Pending
 
-PREFIX = "ensemble"
 _TYPES = {COMMIT: 1, TREE: 2, BLOB: 3}
 _OFFSET_DELTA = 6
 _DEEPEST = 40
+_INDEX_START = b"\xfftOc\0\0\0\2"
+_INDEX_IDS = len(_INDEX_START) + 256 * 4
 
 
-def write(objects: Objects) -> None:
-    """Put the pending objects on disk, durably."""
-    parts = [struct.pack(">4sII", b"PACK", 2, len(objects.pending))]
-    end, placed = len(parts[0]), dict[bytes, tuple[int, int]]()
-    for oid, (kind, data, base) in objects.pending.items():
-        start, depth = placed.get(base, (0, _DEEPEST))
+def stage(
+    objects: dict[bytes, Pending], prefix: str, staging: disk.Staging
+) -> list[tuple[str, str]]:
+    """Write a pack and its index under temporary names. Returns those, with the final ones."""
+    parts = [struct.pack(">4sII", b"PACK", 2, len(objects))]
+    end, placed = len(parts[0]), dict[bytes, tuple[int, int, int]]()
+    for oid, (kind, data, base) in objects.items():
+        start, _, depth = placed.get(base, (0, 0, _DEEPEST))
         if depth < _DEEPEST and len(data) < 1 << 16:
-            delta = _delta(objects.pending[base].data, data)
+            delta = _delta(objects[base].data, data)
             entry = _header(_OFFSET_DELTA, len(delta)) + _distance(end - start) + _stored(delta)
-            placed[oid] = end, depth + 1
         else:
-            entry = _header(_TYPES[kind], len(data)) + _deflated(data)
-            placed[oid] = end, 0
+            entry, depth = _header(_TYPES[kind], len(data)) + _deflated(data), -1
+        placed[oid] = end, zlib.crc32(entry), depth + 1
         parts.append(entry)
         end += len(entry)
-    content = b"".join(parts)
-    checksum = sha1(content, usedforsecurity=False)
-    folder = f"{objects.directory}/pack"
-    name = f"{folder}/{PREFIX}-{checksum.hexdigest()}"
-    with disk.Staging() as staging:
-        pack = staging.add(folder, "tmp_pack_{}", content + checksum.digest(), 0o444)
-        index = staging.add(folder, "tmp_idx_{}", b"")
-        git.run(objects.common, "index-pack", "--no-rev-index", "-o", index, pack)
-        staging.sync()
-        staging.rename(pack, f"{name}.pack")
-        staging.rename(index, f"{name}.idx")
-    disk.sync_directories([folder])
+    pack = _signed(b"".join(parts))
+    folder, name = prefix.rpartition("/")[0], f"{prefix}-{pack[-20:].hex()}"
+    # In this order: git does not see a pack without its index.
+    return [
+        (staging.add(folder, "tmp_pack_{}", pack, 0o444), f"{name}.pack"),
+        (staging.add(folder, "tmp_idx_{}", _index(placed, pack[-20:]), 0o444), f"{name}.idx"),
+    ]
+
+
+def listed(index: bytes) -> list[bytes]:
+    """The ids in a pack's index, as hex and in the pack's order."""
+    count = int.from_bytes(index[_INDEX_IDS - 4 : _INDEX_IDS])
+    ids = index[_INDEX_IDS : _INDEX_IDS + 20 * count].hex(" ", 20).encode().split()
+    offsets = struct.unpack_from(f">{count}I", index, _INDEX_IDS + 24 * count)
+    return [ids[number] for number in sorted(range(count), key=offsets.__getitem__)]
+
+
+def _index(placed: dict[bytes, tuple[int, int, int]], checksum: bytes) -> bytes:
+    ids = sorted(placed)
+    firsts = [oid[0] for oid in ids]
+    offsets, sums, _ = zip(*map(placed.__getitem__, ids), strict=True)
+    fanout = struct.pack(">256I", *[bisect_right(firsts, byte) for byte in range(256)])
+    places = struct.pack(f">{2 * len(ids)}I", *sums, *offsets)
+    return _signed(b"".join([_INDEX_START, fanout, *ids, places, checksum]))
+
+
+def _signed(content: bytes) -> bytes:
+    return content + sha1(content, usedforsecurity=False).digest()
 
 
 def _delta(old: bytes, new: bytes) -> bytes:

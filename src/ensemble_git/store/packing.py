@@ -9,67 +9,104 @@ import os
 import time
 
 from ensemble_git import git, gitfiles
-from ensemble_git.store import disk, syncing
-from ensemble_git.store.packfile import PREFIX
+from ensemble_git.store import disk, packfile, syncing
+from ensemble_git.store.objects import Objects
 
+_PREFIX = "ensemble"
+_SMALL = "ensemble-small"  # these stand in for loose objects, and are packed with them
+_LARGEST_SMALL = 500  # objects
+_MOST_SMALL = 12
+_MOST_LOOSE = 100
 _PACKS_PER_SIZE = 6
 _LARGEST_MERGE = 400_000  # objects: beyond this one command would stall, so `git gc` takes over
 _INDEX_BYTES = 28  # for each object
 
 
+def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
+    """Stage the pending objects as a pack. Nothing, if there are enough small packs for now."""
+    folder, count = f"{objects.directory}/pack", len(objects.pending)
+    disk.make_directory(folder)
+    small = sum(name.startswith(_SMALL) and name.endswith(".idx") for name in os.listdir(folder))
+    if small >= _MOST_SMALL and count <= _MOST_LOOSE:
+        return []
+    prefix = _SMALL if count <= _LARGEST_SMALL and small < _MOST_SMALL else _PREFIX
+    return packfile.stage(objects.pending, f"{folder}/{prefix}", staging)
+
+
 def pack_loose(common: str, since: bytes, tip: bytes) -> None:
-    """Pack what the commits after `since` added."""
+    """Pack what the commits after `since` added, and what is in the small packs."""
+    small = [] if _gc_is_running(common) else [p for p in _own(common) if _is_small(p)]
+    unnamed = dict.fromkeys(_contents(small))
     span = ("--ignore-missing", tip.hex(), f"^{since.hex()}")
     listed = git.run(common, "rev-list", "--objects", "--missing=allow-any", *span).output
-    loose = {}
+    lines, loose = [], []
     for line in listed.splitlines():
         path = f"{common}/objects/{line[:2].decode()}/{line[2:40].decode()}"
-        if os.path.exists(path):
-            loose[path] = line
-    if loose:
-        _pack(common, list(loose.values()), "--window=4")
-        paths = list(loose)
-        syncing.together(_remove, [paths[start::8] for start in range(8)])
+        if unnamed.pop(line[:40], True) is None:
+            lines.append(line)
+        elif os.path.exists(path):
+            lines.append(line)
+            loose.append(path)
+    if lines or unnamed:
+        _replace(common, small, [*lines, *unnamed], "--window=4")
+        syncing.together(_remove, [loose[start::8] for start in range(8)])
 
 
 def merge_packs(common: str) -> None:
     """Merge packs of like size, so that their number grows with the logarithm of history."""
-    while not _gc_is_running(common) and (packs := _next_merge(f"{common}/objects/pack")):
-        ids = []
-        for pack in packs:
-            with open(pack + ".idx", "rb") as index:
-                listing = git.run(common, "show-index", stdin=index.read()).output
-            # In the order of the old packs, which keeps a delta near its base.
-            rows = sorted((line.split() for line in listing.splitlines()), key=lambda r: int(r[0]))
-            ids += [row[1] for row in rows]
-        merged = _pack(common, ids, "--window=0")
-        # The index goes first: git does not see a pack without one.
-        _remove([p + end for p in packs if p != merged for end in (".idx", ".pack", ".rev")])
+    while not _gc_is_running(common) and (packs := _next_merge(common)):
+        # In the order of the old packs, which keeps a delta near its base.
+        _replace(common, packs, _contents(packs), "--window=0")
 
 
-def _pack(common: str, objects: list[bytes], window: str) -> str:
-    base = f"{common}/objects/pack/{PREFIX}"
+def _replace(common: str, packs: list[str], objects: list[bytes], window: str) -> None:
+    """Make one pack of `objects`, which include all that is in `packs`."""
+    base = f"{common}/objects/pack/{_PREFIX}"
     disk.make_directory(os.path.dirname(base))
-    options = ("--quiet", "--delta-base-offset", "--threads=1", window, base)
+    options = ("--quiet", "--delta-base-offset", "--threads=1", "--index-version=2", window, base)
     stdin = b"\n".join(objects) + b"\n"
     name = git.run(common, "-c", "pack.packSizeLimit=0", "pack-objects", *options, stdin=stdin).text
     disk.sync_directories([os.path.dirname(base)])
-    return f"{base}-{name}"
+    if not _gc_is_running(common):
+        # The index goes first: git does not see a pack without one.
+        old = [pack for pack in packs if pack != f"{base}-{name}"]
+        _remove([pack + end for pack in old for end in (".idx", ".pack", ".rev")])
 
 
-def _next_merge(folder: str) -> list[str]:
-    names = set(os.listdir(folder))
+def _contents(packs: list[str]) -> list[bytes]:
+    ids = []
+    for pack in packs:
+        with open(pack + ".idx", "rb") as index:
+            ids += packfile.listed(index.read())
+    return ids
+
+
+def _own(common: str) -> list[str]:
+    """The packs that may be replaced."""
+    folder = f"{common}/objects/pack"
+    names = set(os.listdir(folder)) if os.path.isdir(folder) else set()
     # A multi-pack index breaks when one of its packs goes.
     indexed = gitfiles.read(f"{folder}/multi-pack-index") if "multi-pack-index" in names else ""
     indexed += "".join(names) if "multi-pack-index.d" in names else ""
+    stems = sorted(name.removesuffix(".idx") for name in names if name.startswith(f"{_PREFIX}-"))
+    return [
+        f"{folder}/{stem}"
+        for stem in stems
+        if f"{stem}.pack" in names and f"{stem}.keep" not in names and stem not in indexed
+    ]
+
+
+def _is_small(pack: str) -> bool:
+    return os.path.basename(pack).startswith(_SMALL)
+
+
+def _next_merge(common: str) -> list[str]:
     tiers: dict[int, dict[str, int]] = {}
-    for name in sorted(names):
-        stem = name.removesuffix(".idx")
-        ours = name.startswith(f"{PREFIX}-") and stem != name and f"{stem}.pack" in names
-        if ours and f"{stem}.keep" not in names and stem not in indexed:
-            count = os.path.getsize(f"{folder}/{name}") // _INDEX_BYTES
-            tier = int(math.log(max(1, count / 500), _PACKS_PER_SIZE))
-            tiers.setdefault(tier, {})[f"{folder}/{stem}"] = count
+    for pack in _own(common):
+        if not _is_small(pack):
+            count = os.path.getsize(pack + ".idx") // _INDEX_BYTES
+            tier = int(math.log(max(1, count / _LARGEST_SMALL), _PACKS_PER_SIZE))
+            tiers.setdefault(tier, {})[pack] = count
     for _, sizes in sorted(tiers.items()):
         smallest = sorted(sizes, key=sizes.__getitem__)[:_PACKS_PER_SIZE]
         if len(smallest) == _PACKS_PER_SIZE and sum(sizes[p] for p in smallest) <= _LARGEST_MERGE:

@@ -44,13 +44,8 @@ class Move:
             if old is not None and gitfiles.ref(self._common, self._name) != old.hex():
                 return False
             self._staging.rename(self._staged, self._path)
-        try:
-            disk.sync_directories([os.path.dirname(self._path)] * sync)
-        except OSError as error:
-            raise LedgerUnavailable(
-                f"the disk failed ({error.strerror}); the operation may have been recorded",
-                "look with `ensemble timeline` before you repeat it",
-            ) from error
+        if sync:
+            make_durable(self._common, self._name)
         return True
 
     def _with_git(self, old: bytes | None) -> bool:
@@ -109,6 +104,17 @@ def move(common: str, name: str, new: bytes, old: bytes | None) -> bool:
         staged = Move(common, name, new, staging)
         staging.sync()
         return staged.finish(old)
+
+
+def make_durable(common: str, name: str) -> None:
+    """Sync a ref's last move."""
+    folder = "reftable" if gitfiles.uses_reftable(common) else os.path.dirname(name)
+    try:
+        disk.sync_directories([f"{common}/{folder}"])
+    except OSError as error:
+        raise LedgerUnavailable(
+            f"the disk failed ({error.strerror})", "mend the disk", uncertain=True
+        ) from error
 
 
 @contextlib.contextmanager

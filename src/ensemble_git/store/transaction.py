@@ -9,7 +9,7 @@ from ensemble_git.rules import engine
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.state import State
 from ensemble_git.store import commits
-from ensemble_git.store.objects import COMMIT, Objects
+from ensemble_git.store.objects import COMMIT, Objects, Pending
 from ensemble_git.store.tree import Tree
 
 
@@ -33,6 +33,7 @@ class Transaction:
         self.base = self.tip = base
         self.expected = parent or base.commit
         self.events: dict[bytes, Event] = {}
+        self.pending: dict[bytes, Pending] = {}  # the new objects
         self.trouble: EnsembleError | None = None  # why the remote cannot be the arbiter now
         self._seed = seed or os.urandom(16)
 

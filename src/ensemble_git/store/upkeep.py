@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ensemble_git.store.branch import Store
 
 INTERVAL = 128  # events, which is about a thousand loose objects
-MOST_LOOSE = 100  # a transaction with more objects is written as a pack
+_LARGE = 100  # events or steps, in one transaction
 _MERGING = "merging-lock"
 
 
@@ -31,14 +31,14 @@ def _tidy(store: "Store", transaction: Transaction) -> None:
     position, _, commit = mark.partition(" ")
     # An event of many steps is as dear to pack and to decode as many events.
     steps = sum(len(event.steps) for event in transaction.events.values())
-    if abs(tip.position - int(position)) < INTERVAL and steps <= MOST_LOOSE:
+    if abs(tip.position - int(position)) < INTERVAL and steps <= _LARGE:
         return
     from ensemble_git.store import packing
 
     with lock.held(f"{store.local}/packing-lock", 0):
         if gitfiles.read(path) != mark:
             return
-        made_a_pack = len(transaction.events) > MOST_LOOSE
+        made_a_pack = len(transaction.events) > _LARGE
         packing.pack_loose(
             store.common, bytes.fromhex(commit), (base if made_a_pack else tip).commit
         )

@@ -6,6 +6,7 @@ It is registered with git by hand: `git worktree add` would run the project's ho
 import contextlib
 import os
 import shutil
+from collections.abc import Callable
 
 from ensemble_git import git, gitfiles
 from ensemble_git.project.discovery import VIEW_NAME
@@ -16,10 +17,15 @@ from ensemble_git.store.transaction import Tip
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
 
 
-def update(objects: Objects, ref: str, stamp: str, tip: Tip, thorough: bool = False) -> None:
-    """Bring the view to `tip`, which `ref` named at `stamp`. The caller holds the view's lock."""
-    common, commit, root = objects.common, tip.commit, tip.tree
+def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bool) -> None:
+    """Bring the view to the tip, which `ref` names. The caller holds the view's lock."""
+    common = objects.common
     marker, top = glance.Marker(common), glance.directory(common)
+    # The stamps first: if the ref moves meanwhile, the view is taken for stale.
+    stamps = (glance.config_stamp(common), ref, gitfiles.ref_stamp(common, ref))
+    if marker.is_sound and not thorough and (marker.config, marker.ref, marker.stamp) == stamps:
+        return
+    commit, root, _ = find_tip()
     descriptor = disk.create(glance.marker_file(common), 0)
     try:
         os.pwrite(descriptor, b"..", 0)
@@ -31,9 +37,8 @@ def update(objects: Objects, ref: str, stamp: str, tip: Tip, thorough: bool = Fa
             _register(common, commit)
             _reconcile(objects, top, root)
         _set_head(common, commit)
-        stamps = (glance.config_stamp(common), ref, stamp, common)
-        text = os.fsencode("\n".join(("..", root.hex(), str(glance.boot_time()), *stamps, "")))
-        os.pwrite(descriptor, text, 0)
+        lines = ("..", root.hex(), str(glance.boot_time()), *stamps, common, "")
+        os.pwrite(descriptor, os.fsencode("\n".join(lines)), 0)
         os.pwrite(descriptor, b"ok", 0)
     finally:
         os.close(descriptor)

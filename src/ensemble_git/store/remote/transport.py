@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 from typing import NamedTuple
 
 from ensemble_git import git
@@ -16,6 +17,8 @@ _BULK_DEADLINE = 600.0
 _LOCK_PATIENCE = 5.0
 _LOCKED = re.compile(f"cannot lock|{FETCHED}")
 _NO_PROMPT = {"SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+# A pack that git keeps is not ours to merge, and fifty of them start the user's `gc --auto`.
+_UNPACK = {"fetch.unpackLimit": "1000"}
 _FETCH = (
     *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"),
     *("--no-recurse-submodules", "--no-auto-maintenance", "--no-write-commit-graph"),
@@ -102,9 +105,10 @@ class Transport:
         options = ["--refmap=", *[f"--negotiation-tip={known.hex()}"] * bool(known)]
         options += ["--no-filter"] * self._is_promisor
         arguments = (*_FETCH, *options, "--", self.name, f"+{self._ref}:{FETCHED}")
+        fetch = partial(self._talk, *arguments, bulk=bulk, settings=_UNPACK)
         deadline = time.monotonic() + _LOCK_PATIENCE
         # The git of a process that was killed may still be moving the ref, or have left its lock.
-        while (done := self._talk(*arguments, bulk=bulk)).code and _LOCKED.search(done.errors):
+        while (done := fetch()).code and _LOCKED.search(done.errors):
             if time.monotonic() > deadline:
                 break
             for lock in (f"{FETCHED}.lock", "reftable/tables.list.lock"):
