@@ -173,3 +173,12 @@ def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
             assert moved and str(project.git_dir / "refs" / "heads") in synced
             return
     pytest.fail("the claim was never reported")
+
+
+def test_a_write_under_a_memory_cap_that_allows_few_threads(project):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+
+    with project.start("send", "bob", "hello", preexec_fn=limit) as process:
+        assert process.communicate()[0] and process.returncode == 0
+    assert len(project.log()) == 2

@@ -1,5 +1,6 @@
 """The ledger packs its own objects, and only its own."""
 
+import os
 import random
 import subprocess
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 
 from ensemble_git import errors
-from ensemble_git.store import upkeep
+from ensemble_git.store import objects, upkeep
 
 
 def counts(project):
@@ -123,3 +124,28 @@ def test_the_index_is_rebuilt(project, fault):
     assert project.ledger().send("bob", "first", type="note", key="k") == first._replace(
         repeated=True
     )
+
+
+def test_small_packs_stay_few_and_are_packed_with_the_loose_objects(project, monkeypatch):
+    monkeypatch.setattr(upkeep, "INTERVAL", 60)
+    ledger, most = project.ledger(), 0
+    for number in range(25):
+        with ledger.batch():
+            for part in range(5):
+                ledger.note(f"note {number}.{part}")
+        most = max(most, counts(project)["packs"])
+    assert 10 <= most <= 14 and counts(project)["packs"] <= 4
+    assert counts(project)["garbage"] == 0
+    for index in project.git_dir.glob("objects/pack/*.idx"):
+        project.git("verify-pack", index)
+    assert len(project.log()) == 126 and project.json("doctor", "--full")["ok"]
+
+
+def test_a_process_that_lives_long_lets_go_of_merged_packs(project, monkeypatch):
+    monkeypatch.setattr(objects, "_REOPEN_AFTER", 0)
+    reader, writer = project.ledger(), project.ledger()
+    before = len(os.listdir("/dev/fd"))
+    for number in range(200):
+        writer.note(f"note {number}")
+        reader.audit(limit=12)
+    assert len(os.listdir("/dev/fd")) - before <= 2 * counts(project)["packs"] + 4

@@ -66,16 +66,17 @@ class Base:
         path: StrPath | None = None,
         *,
         agent: str | None = None,
-        env: Mapping[str, str] = os.environ,
+        env: Mapping[str, str] | None = None,
         clock: Callable[[], float] = time.time,
         warn: Callable[[str], None] = _log,
         offline: bool = False,
     ) -> Self:
         """The ledger of the repository that holds `path`, by default the current directory.
 
-        Relative paths are read from `path`. Without `agent`, the name comes from `env` or the
-        worktree. `warn` gets remarks that do not stop an operation. An `offline` ledger never
-        asks its remote: it reads the local copy, and writes only what can wait in the outbox.
+        Relative paths are read from `path`. Without `agent`, the name comes from `env` (by default
+        the environment) or the worktree. `warn` gets remarks that do not stop an operation. An
+        `offline` ledger never asks its remote: it reads the local copy, and writes only what can
+        wait in the outbox.
         """
         start = None if path is None else os.path.abspath(path)
         try:
@@ -94,7 +95,7 @@ class Base:
             values.check_name(agent)
         directory = os.path.realpath(start or ".")
         directory = directory if discovery.locate(here, directory) else here.directory
-        ledger = cls(here, directory, agent or "", env, clock, warn)
+        ledger = cls(here, directory, agent or "", os.environ if env is None else env, clock, warn)
         ledger.store.offline = offline
         return ledger
 

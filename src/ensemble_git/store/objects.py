@@ -3,6 +3,7 @@
 We write loose objects ourselves, to sync them all together: libgit2 syncs one at a time.
 """
 
+import contextlib
 import os
 import time
 import zlib
@@ -43,6 +44,11 @@ def object_id(kind: bytes, data: bytes) -> bytes:
     return sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False).digest()
 
 
+def tree_copy(common: str, directory: str) -> str:
+    """Where the view keeps a directory's tree, which in a pack ends a long chain of deltas."""
+    return f"{common}/ensemble/trees/{directory.replace('/', ',')}"
+
+
 class Objects:
     def __init__(self, common: str) -> None:
         self.common = common
@@ -51,10 +57,11 @@ class Objects:
         self.pending: dict[bytes, Pending] = {}
         self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
         self._cache: dict[bytes, bytes] = {}
+        self._loose = pygit2.OdbBackendLoose(self.directory, 0, False)
         self._open()
 
     def read(self, oid: bytes, keep: bool = True, path: str = "") -> bytes:
-        """`path` is where a blob lies in the tree."""
+        """`path` is where the object lies in the ledger's tree."""
         data = self._cache.get(oid)
         if data is None:
             waiting = self.pending.get(oid)
@@ -104,20 +111,25 @@ class Objects:
         """Live files are scattered over all packs, and reading them there maps most of those."""
         if not path:
             return b""
+        kind = TREE if path.endswith("/") else BLOB
+        copy = tree_copy(self.common, path) if kind == TREE else self._view + path
         try:
-            descriptor = os.open(self._view + path, os.O_RDONLY | os.O_NONBLOCK)
+            descriptor = os.open(copy, os.O_RDONLY | os.O_NONBLOCK)
             try:
-                data = os.read(descriptor, 4096)
+                data = os.read(descriptor, 1 << 16)
             finally:
                 os.close(descriptor)
         except OSError:
             return b""
-        return data if object_id(BLOB, data) == oid else b""
+        return data if object_id(kind, data) == oid else b""
 
     def _open(self) -> None:
         self._database, self._opened = pygit2.Odb(self.directory), time.monotonic()
 
     def _load(self, oid: bytes) -> bytes:
+        # The database would look in every pack as well, which maps pages of each one's index.
+        with contextlib.suppress(KeyError, OSError, pygit2.GitError):
+            return self._loose.read(pygit2.Oid(raw=oid))[1]
         # libgit2 keeps each pack open, and searches it, long after it has been merged away.
         if time.monotonic() - self._opened > _REOPEN_AFTER:
             self._open()

@@ -36,19 +36,20 @@ def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
 def pack_loose(common: str, since: bytes, tip: bytes) -> None:
     """Pack what the commits after `since` added, and what is in the small packs."""
     small = [] if _gc_is_running(common) else [p for p in _own(common) if _is_small(p)]
-    unnamed = dict.fromkeys(_contents(small))
+    in_small = set(_contents(small))
     span = ("--ignore-missing", tip.hex(), f"^{since.hex()}")
     listed = git.run(common, "rev-list", "--objects", "--missing=allow-any", *span).output
     lines, loose = [], []
     for line in listed.splitlines():
         path = f"{common}/objects/{line[:2].decode()}/{line[2:40].decode()}"
-        if unnamed.pop(line[:40], True) is None:
+        if line[:40] in in_small:
             lines.append(line)
         elif os.path.exists(path):
             lines.append(line)
             loose.append(path)
-    if lines or unnamed:
-        _replace(common, small, [*lines, *unnamed], "--window=4")
+    # The listed ones go first, with their paths, by which git finds deltas. It skips repeats.
+    if objects := [*lines, *sorted(in_small)]:
+        _replace(common, small, objects, "--window=4")
         syncing.together(_remove, [loose[start::8] for start in range(8)])
 
 

@@ -3,6 +3,7 @@
 `concurrent.futures` would do, but costs more to import than a whole write takes.
 """
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -21,9 +22,11 @@ class _Pool:
         self.threads = 0
 
     def grow(self, wanted: int) -> None:
-        while self.threads < min(wanted, _MOST_THREADS):
-            threading.Thread(target=self._work, name="ensemble-sync", daemon=True).start()
-            self.threads += 1
+        # A limit on memory or on processes may allow fewer, or none.
+        with contextlib.suppress(RuntimeError):
+            while self.threads < min(wanted, _MOST_THREADS):
+                threading.Thread(target=self._work, name="ensemble-sync", daemon=True).start()
+                self.threads += 1
 
     def _work(self) -> None:
         while True:
@@ -38,9 +41,10 @@ def together(call: Callable[[T], None], items: Sequence[T]) -> None:
     outcomes = _Outcomes()
     pool = _pools.get(os.getpid()) or _pools.setdefault(os.getpid(), _Pool())
     pool.grow(len(items) - 1)
-    for item in items[1:]:
+    own = 1 if pool.threads else len(items)
+    for item in items[own:]:
         pool.jobs.put((call, item, outcomes))
-    for item in items[:1]:
+    for item in items[:own]:
         _run(call, item, outcomes)
     for failure in filter(None, [outcomes.get() for _ in items]):
         raise failure

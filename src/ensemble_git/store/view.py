@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ensemble_git import git, gitfiles
 from ensemble_git.project.discovery import VIEW_NAME
 from ensemble_git.store import disk, glance, tree
-from ensemble_git.store.objects import BLOB, Objects, object_id
+from ensemble_git.store.objects import BLOB, TREE, Objects, object_id, tree_copy
 from ensemble_git.store.transaction import Tip
 
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
@@ -33,9 +33,15 @@ def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bo
         if old and objects.has(old) and os.path.isdir(_registry(common)):
             for path, before, after in tree.differences(objects, old, root):
                 _change(objects, f"{top}/{path}", before, after)
+                if path.endswith("/"):
+                    _copy_tree(objects, path, after)
         else:
             _register(common, commit)
             _reconcile(objects, top, root)
+            shutil.rmtree(tree_copy(common, ""), ignore_errors=True)
+            for path, _, oid in tree.differences(objects, tree.EMPTY, root):
+                if path.endswith("/"):
+                    _copy_tree(objects, path, oid)
         _set_head(common, commit)
         lines = ("..", root.hex(), str(glance.boot_time()), *stamps, common, "")
         os.pwrite(descriptor, os.fsencode("\n".join(lines)), 0)
@@ -44,9 +50,10 @@ def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bo
         os.close(descriptor)
 
 
-def differing(objects: Objects, root: bytes) -> list[str]:
-    """The paths at which the view's files are not those of the tree."""
-    wanted, found = _wanted(objects, root), _found(glance.directory(objects.common))
+def differing(objects: Objects, root: bytes, skipping: str = "") -> list[str]:
+    """The paths at which the view's files are not those of the tree, but for one top directory."""
+    top = glance.directory(objects.common)
+    wanted, found = _wanted(objects, root, skipping), _found(top, skipping=skipping)
     return sorted(
         path for path in wanted.keys() | found.keys() if wanted.get(path) != found.get(path)
     )
@@ -92,6 +99,16 @@ def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
             os.close(descriptor)
 
 
+def _copy_tree(objects: Objects, directory: str, oid: bytes) -> None:
+    """In place and unsynced: whoever reads the copy checks its hash."""
+    path = tree_copy(objects.common, directory)
+    with contextlib.suppress(OSError):
+        if not oid:
+            os.unlink(path)
+            return
+        _overwrite(path, objects.read(oid))
+
+
 def _reconcile(objects: Objects, top: str, root: bytes) -> None:
     wanted, found = _wanted(objects, root), _found(top)
     for path in sorted(found.keys() - wanted.keys(), reverse=True):
@@ -101,21 +118,25 @@ def _reconcile(objects: Objects, top: str, root: bytes) -> None:
             _change(objects, f"{top}/{path}", found.get(path, b""), oid)
 
 
-def _wanted(objects: Objects, root: bytes) -> dict[str, bytes]:
-    listed = tree.differences(objects, tree.EMPTY, root)
+def _wanted(objects: Objects, root: bytes, skipping: str = "") -> dict[str, bytes]:
+    # Against a tree that has only the skipped directory, all else differs.
+    skipped = objects.add(TREE, tree.entries(objects, root).get(skipping, b""), save=False)
+    listed = tree.differences(objects, skipped, root)
     return {path: b"directory" if path.endswith("/") else oid for path, _, oid in listed}
 
 
-def _found(top: str, directory: str = "") -> dict[str, bytes]:
+def _found(top: str, directory: str = "", skipping: str = "") -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     for entry in os.scandir(f"{top}/{directory}") if os.path.isdir(top) else ():
         path = directory + entry.name
+        if path + "/" == skipping:
+            continue
         if entry.is_dir(follow_symlinks=False):
             found |= {path + "/": b"directory"} | _found(top, path + "/")
         elif not entry.is_file(follow_symlinks=False):
             found[path] = b"special"
         elif path != ".git":
-            with open(entry.path, "rb") as file:
+            with open(entry.path, "rb", buffering=0) as file:
                 found[path] = object_id(BLOB, file.read())
     return found
 
@@ -142,8 +163,12 @@ def _set_head(common: str, commit: bytes) -> None:
         git.run(glance.directory(common), "update-ref", "--no-deref", "HEAD", commit.hex())
         return
     # In place: a new file could be empty after a power cut, which would stop `git gc`.
-    descriptor = disk.create(f"{_registry(common)}/HEAD", 0)
+    _overwrite(f"{_registry(common)}/HEAD", commit.hex().encode() + b"\n")
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    descriptor = disk.create(path, 0)
     try:
-        os.ftruncate(descriptor, os.write(descriptor, commit.hex().encode() + b"\n"))
+        os.ftruncate(descriptor, os.write(descriptor, data))
     finally:
         os.close(descriptor)
