@@ -79,6 +79,21 @@ def test_a_merge_that_is_resolved_but_not_committed(project, alice):
     assert project.ledger().conflicts().pairs == ()
 
 
+def test_sides_that_change_different_paths_may_still_conflict(project, alice, bob):
+    carol = project.worktree("carol")
+    alice.write({"thing": "a file\n"})
+    bob.write({"thing/inside": "a directory\n", "docs/new.md": "new\n"})
+    carol.git("mv", "docs", "manual")
+    assert set(report(project.ledger().conflicts())) == {("alice", "bob"), ("bob", "carol")}
+
+
+def test_sides_that_merged_each_other_in_different_ways(project, alice, bob):
+    tips = [checkout.commit({"README.md": checkout.path.name}) for checkout in (alice, bob)]
+    for checkout, other in zip((alice, bob), reversed(tips), strict=True):
+        checkout.git("merge", "--quiet", "--no-edit", "--strategy=ours", other)
+    assert report(project.ledger().conflicts()) == {("alice", "bob"): (("README.md",), ())}
+
+
 def test_a_repository_with_no_commits(tmp_path):
     empty = Project.create(tmp_path / "a:b", files={})
     empty.ledger().init()

@@ -17,6 +17,7 @@ from ensemble_git import git, gitfiles
 from ensemble_git.project import changes, discovery, graph
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.discovery import Worktree
+from ensemble_git.rules import patterns
 
 _WORKERS = 8
 _SETTINGS = {
@@ -155,12 +156,37 @@ class _Scratch:
             yield status == "1", tuple(paths)
 
 
+class _Work:
+    """What one side has changed since the commit where it left the other."""
+
+    def __init__(self, history: graph.Graph, start: str, end: str) -> None:
+        found = history.changes(start, end)
+        self.files = {change.path for change in found}
+        self._directories = {d for path in self.files for d in patterns.anchors_above(path)[:-1]}
+        self._deletes = any(change.new is None for change in found)
+        line = history.first_parents(end, start)
+        self._has_merges = any(len(history.commit(commit).parents) > 1 for commit in line)
+
+    def is_apart_from(self, other: "_Work") -> bool:
+        """Whether their merge is sure to be clean, so that git need not be asked.
+
+        A deletion may be part of a move, and merges on both sides may give a second merge base.
+        """
+        return not (
+            self._deletes
+            or other._deletes
+            or (self._has_merges and other._has_merges)
+            or self.files & (other.files | other._directories)
+            or other.files & self._directories
+        )
+
+
 def _pairs(
     scratch: _Scratch, history: graph.Graph, snapshots: list[_Snapshot], warn: Callable[[str], None]
 ) -> Iterator[Pair]:
     @cache
-    def changed(start: str, end: str) -> set[str]:
-        return {change.path for change in history.changes(start, end)}
+    def work(start: str, end: str) -> _Work:
+        return _Work(history, start, end)
 
     def fork(first: str, second: str) -> str:
         """Asked of the project's own commits, of which many pairs are the same."""
@@ -175,9 +201,11 @@ def _pairs(
         if not start and (second.side.is_base or not snapshots[-1].side.is_base):
             warn(f"{first.side.label} and {second.side.label} have no commit in common")
         if start and start not in (first.commit, second.commit):
-            diverged.append((first, second, start))
+            ours, theirs = work(start, first.commit), work(start, second.commit)
+            if not ours.is_apart_from(theirs):
+                diverged.append((first, second, ours.files & theirs.files))
     merges = scratch.merge([(first.commit, second.commit) for first, second, _ in diverged])
-    for (first, second, start), (clean, conflicts) in zip(diverged, merges, strict=True):
-        overlaps = changed(start, first.commit) & changed(start, second.commit) - set(conflicts)
+    for (first, second, common), (clean, conflicts) in zip(diverged, merges, strict=True):
+        overlaps = common - set(conflicts)
         if overlaps or not clean:
             yield Pair(first.side, second.side, clean, conflicts, tuple(sorted(overlaps)))
