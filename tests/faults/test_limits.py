@@ -48,6 +48,8 @@ ENDLESS = {
     "config edit -": "text on stdin " + OVER_BODY,
     "crew spawn scout --task -": "text on stdin " + OVER_BODY,
     "remote admit": "not what git gives",
+    "hooks run pre-push origin url": "not what git gives",
+    "hooks run reference-transaction prepared": "not what git gives",
 }
 
 

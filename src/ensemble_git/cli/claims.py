@@ -215,6 +215,8 @@ def _past(event: Event) -> str:
     """The subject, and the changes of holder that rode along with it."""
     lapsed = [d for d in event.steps_of(holding.Drop) if d.why in ("expired", "landed", "vanished")]
     granted = [h.claim for h in event.steps_of(holding.Hold) if not h.claim.held_by(event.agent)]
+    if event.action == "transfer":  # its subject says so already
+        granted = [held for held in granted if held.previous_holder != event.agent]
     asides = [f"{drop.holder}'s {drop.path} {holding.ENDINGS[drop.why]}" for drop in lapsed]
     asides += [
         f"{held.holder} gets {held.path}" + (f": {text.excerpt(held.reason)}" * bool(held.reason))

@@ -1,12 +1,10 @@
 """`hooks`: installing the git hooks, and the command that they call."""
 
 import os
-import re
-import sys
 
 import click
 
-from ensemble_git.cli.session import CONTEXT, Session, command, common_options
+from ensemble_git.cli.session import CONTEXT, Session, command, common_options, input_rows
 from ensemble_git.errors import Conflict, UsageError
 from ensemble_git.ledger import Ledger
 from ensemble_git.ledger.githooks import Update
@@ -89,7 +87,7 @@ def run(session: Session, name: str, arguments: tuple[str, ...]) -> None:
     ledger, verdict = Ledger.open(session.root, agent=session.agent, warn=session.warn), Verdict(0)
     if name == "reference-transaction":
         if arguments[:1] == ("prepared",):
-            ledger.guard_refs(Update(ref, old, new) for old, new, ref in _input(_MOVE))
+            ledger.guard_refs(Update(ref, old, new) for old, new, ref in input_rows(_MOVE))
     elif name == "pre-push":
         verdict = ledger.guard_push(*_push(arguments))
     elif os.getcwd() != glance.directory(ledger.here.common):
@@ -100,7 +98,7 @@ def run(session: Session, name: str, arguments: tuple[str, ...]) -> None:
 def _push(arguments: tuple[str, ...]) -> tuple[str, list[Update]]:
     if arguments:
         return arguments[0], [
-            Update(ref, old, new, source) for source, new, ref, old in _input(_PUSH)
+            Update(ref, old, new, source) for source, new, ref, old in input_rows(_PUSH)
         ]
     # The pre-commit framework keeps git's input, and describes one of the refs in variables.
     names = ("REMOTE_NAME", "REMOTE_BRANCH", "LOCAL_BRANCH", "FROM_REF", "TO_REF")
@@ -108,14 +106,6 @@ def _push(arguments: tuple[str, ...]) -> tuple[str, list[Update]]:
     if not (remote and ref and source):
         raise UsageError("pre-push needs the remote's name", 'pass git\'s arguments on, as "$@"')
     return remote, [Update(ref, old or changes.NO_OBJECT, new or source, source)]
-
-
-def _input(form: str) -> list[tuple[str, ...]]:
-    lines = os.fsdecode(sys.stdin.buffer.read()).split("\n") if sys.stdin else []
-    rows = [re.fullmatch(form, line.rstrip("\r")) for line in lines if line.strip()]
-    if not all(rows):
-        raise UsageError("the input is not what git gives this hook", "see `git help githooks`")
-    return [row.groups() for row in rows if row]
 
 
 def _answer(session: Session, verdict: Verdict, now: str) -> None:

@@ -153,7 +153,7 @@ class Checks(Sharing):
         if not verdict.blocked:
             return verdict
         claim, branch = verdict.blocked[0].claim, changes.head(self.here).branch
-        is_local = claim.worktree.partition(".")[0] == identity.clone_token(self.here)
+        is_local = claim.clone == identity.clone_token(self.here)
         return verdict._replace(
             may_ask=holding.may_ask(self.state(), self.whoami().name, claim.holder),
             is_merging=os.path.exists(f"{self.here.gitdir}/MERGE_HEAD"),

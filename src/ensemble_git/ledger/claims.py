@@ -132,6 +132,7 @@ class Claims(Base):
         probes = self._probes(path)
         self._check_slips((path,))
         held = [hit.claim for p in probes for hit in guard.overlapping(state, p, now, clone)]
+        held.sort(key=lambda claim: claim.path.lower())
         waiting = [
             w for w in state.queue.all() if any(p.overlap(c) for p in probes for c in w.claims)
         ]

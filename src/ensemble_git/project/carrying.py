@@ -100,7 +100,7 @@ class _Holders:
             works_here = claim.worktree == self._worktree and claim.branches[-1] == name
             return is_local and works_here and bool(self._base.local)
         if is_local and name in self._judged:
-            return claim.worktree.partition(".")[0] == self._clone
+            return claim.clone == self._clone
         return True
 
 

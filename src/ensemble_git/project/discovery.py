@@ -76,11 +76,10 @@ def locate(here: Worktree, path: str) -> tuple[Worktree, str] | None:
 
     Symbolic links are followed, unless they lead out of the repository.
     """
-    parent, name = os.path.split(os.path.normpath(path))
-    for spelling in (os.path.realpath(path), os.path.join(os.path.realpath(parent), name)):
-        if found := _locate(here, spelling):
-            return found
-    return _locate(here, os.path.normpath(path))
+    if found := _locate(here, os.path.realpath(path)):
+        return found
+    parent, name = os.path.split(plain := os.path.normpath(path))
+    return _locate(here, os.path.join(os.path.realpath(parent), name)) or _locate(here, plain)
 
 
 def worktrees(here: Worktree) -> list[Worktree]:
@@ -101,7 +100,7 @@ def _locate(here: Worktree, path: str) -> tuple[Worktree, str] | None:
             return owner, path[len(top) :].lstrip("/")
         if top == "/":
             return None
-        top = os.path.dirname(top)
+        top = top.rpartition("/")[0] or "/"
 
 
 def _enclosing(directory: str) -> Worktree | None:
@@ -118,6 +117,8 @@ def _enclosing(directory: str) -> Worktree | None:
 
 
 def _checkout_at(top: str) -> Worktree | None:
+    if not os.access(f"{top}/.git", os.F_OK):
+        return None
     entry = os.path.join(top, ".git")
     if os.path.isfile(entry):
         entry = os.path.join(top, gitfiles.read(entry).removeprefix("gitdir: "))

@@ -136,7 +136,7 @@ class Survey:
         return list(dict.fromkeys(filter(None, ends)))
 
     def _is_local(self, claim: Claim) -> bool:
-        return bool(self._clone) and claim.worktree.partition(".")[0] == self._clone
+        return bool(self._clone) and claim.clone == self._clone
 
     def _work(self, claim: Claim) -> Iterator[str]:
         """The commits that were made under the claim, newest first."""

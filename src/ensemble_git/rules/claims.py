@@ -182,8 +182,8 @@ def hand_over(turn: Turn, claims: list[Claim], to: str) -> list[Claim]:
 def check_count(paths: int) -> None:
     if paths > values.PATHS_LIMIT:
         raise InvalidInput(
-            f"{paths:,} paths are over the limit of {values.PATHS_LIMIT:,} in one claim",
-            "claim a directory or a glob instead of each file",
+            f"{paths:,} paths are over the limit of {values.PATHS_LIMIT:,} at once",
+            "claim a directory or a glob instead of each file; to release, there is --all",
         )
 
 

@@ -89,7 +89,7 @@ def overlapping(state: State, probe: Claim, now: str, clone: str) -> list[Hit]:
 def on_worktree(state: State, name: str, now: str, clone: str) -> list[Hit]:
     """The claims on a worktree of this clone. Other clones have worktrees of the same names."""
     live = (c for c in state.claims.on(f"worktree:{name}") if not state.has_lapsed(c, now, clone))
-    return [Hit(c.path, c) for c in live if c.worktree.partition(".")[0] in ("", clone)]
+    return [Hit(c.path, c) for c in live if c.clone in ("", clone)]
 
 
 def sort(checked: int, hits: list[Hit], is_own: Callable[[Claim], bool]) -> Verdict:
