@@ -134,7 +134,7 @@ def test_bodies_from_words_and_stdin(alice):
     ):
         assert alice.ensemble("note", *arguments, stdin=stdin).stdout == "noted\n"
     assert [note.body for note in alice.ledger().board().rows] == [
-        *("several words", "- a list item", "--force is broken", "--json", "two\r\nlines")
+        *("several words", "- a list item", "--force is broken", "--json", "two\nlines")
     ]
 
 
@@ -216,3 +216,16 @@ def test_a_send_to_many_new_names_warns_of_the_first_few(alice):
 
     assert said.count("is a new agent") == 10
     assert len(alice.json("agents")) >= 40
+
+
+def test_a_sender_s_name_is_not_taken_for_a_kind_of_mail(team):
+    _, lee, ann, ben = team
+    request = ben.send("ann", "first")
+    ann.acting_as("result").send("ben", "why?", type="question", reply_to=request.id)
+    ann.acting_as("halt").send("ben", "second")
+    halt = lee.ping("halt", to="ben")
+
+    ben.mark_answers(ann.done(request.id))
+
+    assert [message.id for message in ben.inbox(limit=1).messages] == [halt.id]
+    assert [m.body for m in ben.inbox(unread_only=True).messages] == ["why?", "second", ""]

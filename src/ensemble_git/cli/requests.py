@@ -1,6 +1,9 @@
 """The five answers to a request, and `take`, `defer`, `ping`, `messages` and `show`."""
 
+import contextlib
 import re
+from functools import partial
+from itertools import takewhile
 
 import click
 
@@ -45,13 +48,14 @@ cancel = _answer("cancel", "Withdraw your requests, with a reason.", 'msg_3f9c "
 
 def _leading_ids(session: Session, words: tuple[str, ...]) -> int:
     """After the first, a word is an id if it says so, or is hexadecimal and names a message."""
-    for count, word in enumerate(words[1:], 1):
-        if not re.fullmatch(r"msg_[\w-]+", word):
-            try:
-                session.ledger.message(word if re.fullmatch("[0-9a-f]{4,16}", word) else "")
-            except InvalidInput:
-                return count
-    return len(words)
+    return 1 + len(list(takewhile(partial(_is_id, session), words[1:])))
+
+
+def _is_id(session: Session, word: str) -> bool:
+    if re.fullmatch("[0-9a-f]{4,16}", word):
+        with contextlib.suppress(InvalidInput):
+            return bool(session.ledger.message(word))
+    return bool(re.fullmatch(r"msg_[\w-]+", word))
 
 
 def _report(session: Session, action: str, copies: list[Message], said: str) -> None:

@@ -65,8 +65,9 @@ class Mail(Claims):
                 unread.append(path)
             elif mark == layout.READ:
                 read.append(path)
-        halts = [path for path in unread if "@halt@" in path]
-        candidates = list(dict.fromkeys(halts + unread + ([] if unread_only else read)))
+        halts = set(state.mail.of_kind(me, "halt"))
+        unread.sort(key=halts.__contains__, reverse=True)
+        candidates = unread if unread_only else unread + read
         chosen, size = dict[str, Message](), 0
         for path in candidates[: most(limit)]:
             chosen[path] = state.mail.message(path)
@@ -90,7 +91,7 @@ class Mail(Claims):
     def mark_answers(self, settled: Sequence[Message]) -> None:
         """Mark as read the mail that reported these outcomes, once the caller has shown them."""
         state, ids = self.state(), {request.id for request in settled}
-        results = map(state.mail.message, state.mail.paths(self._identify(state).name, "@result@"))
+        results = map(state.mail.message, state.mail.of_kind(self._identify(state).name, "result"))
         with contextlib.suppress(ReadOnly):
             self.mark([result for result in results if result.reply_to in ids], clear=False)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ensemble_git.rules import times
 from ensemble_git.rules.events import Event, step
-from ensemble_git.rules.records import Agent, Role, check_role
+from ensemble_git.rules.records import Agent, Role
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
 from ensemble_git.rules.values import Line, Name, check_name
@@ -87,8 +87,6 @@ def guess(name: str, names: list[str]) -> str:
 
 
 def join(turn: Turn, role: str = "") -> Agent:
-    if role:
-        check_role(role)
     changed = bool(role) and role != turn.role_of(turn.agent)
     if changed:
         turn.do(Enrol(turn.agent, role))

@@ -93,7 +93,7 @@ def defer(turn: Turn, typed: str, duration: str) -> Defer:
         find(turn.state, turn.lookups, typed)[0].id, times.later(turn.now, times.duration(duration))
     )
     request = turn.state.requests.get(done.id, turn.agent)
-    retained = turn.state.mail.paths(turn.agent, f"@{done.id}@")
+    retained = turn.state.mail.paths_of(turn.agent, [done.id])
     if not retained and (request is None or request.status == "held"):
         raise InvalidInput(
             f"{done.id} is neither in {turn.agent}'s inbox nor an open request to {turn.agent}",

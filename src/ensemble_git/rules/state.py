@@ -164,6 +164,10 @@ class Mail(Table):
         name = layout.mail_name(position, message.id, kind, message.sender, state)
         self.save(folder + name, message)
 
+    def of_kind(self, name: str, kind: str) -> list[str]:
+        # The text alone would also match a sender of that name.
+        return [p for p in self.paths(name, f"@{kind}@") if layout.mail_fields(p)[2] == kind]
+
     def paths_of(self, name: str, ids: Sequence[str]) -> list[str]:
         wanted, paths = set(ids), self.paths(name, f"@{ids[0]}@" if len(ids) == 1 else "")
         return [path for path in paths if layout.mail_id(path) in wanted]
