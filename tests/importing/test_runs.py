@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 
 import pytest
 from workbench import Project
@@ -106,6 +107,29 @@ def test_a_file_that_cannot_be_read_stops_it_before_any_write(
     with pytest.raises(InvalidInput, match=cause):
         project.ledger().import_folder(folder.path)
     assert len(project.log()) == 1
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_files_as_an_editor_saves_them(project, folder, bring, line_end):
+    folder.note("pi", "café\nsecond line")
+    folder.send("pi", "bob", "über")
+    folder.claim("bob", "src")
+    folder.claims[str(folder.root / "src")]["agent"] = "Bob"
+    folder.save_claims()
+    for path, content in folder.contents().items():
+        path.write_text(content.decode() + "\n\n", "utf-8-sig", newline=line_end)
+
+    result = bring()
+
+    assert (result.added, result.problems) == ({"join": 1, "note": 1, "send": 1, "claim": 1}, [])
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="paths are always UTF-8 there")
+def test_a_locale_that_cannot_spell_a_path_is_named(project, folder):
+    folder.claim("pi", "é.py")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    assert "LC_ALL=C.UTF-8" in project.ensemble("import", ".", env=ascii_only, code=4).stderr
 
 
 def test_a_shallow_clone_is_refused(project, folder, bring, tmp_path):

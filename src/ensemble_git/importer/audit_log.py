@@ -42,7 +42,7 @@ def read(folder: Path) -> Log:
     log, number, parsed = Log([], []), 0, False
     if not (folder / NAME).is_file():
         return Log([], [Problem(NAME, "it is missing, so all comes from the other files")])
-    with open(folder / NAME, "rb") as file:
+    with open(folder / NAME, encoding="utf-8", errors="surrogateescape") as file:
         while line := file.readline(_LONGEST_LINE):
             number += 1
             where = f"{NAME}:{number}"
@@ -51,7 +51,7 @@ def read(folder: Path) -> Log:
                     f"{where} is longer than {_LONGEST_LINE >> 20} MiB", "shorten it in a copy"
                 )
             try:
-                if line.strip():
+                if line := line.removeprefix("\ufeff").strip():
                     record = _record(line)
                     parsed = True
                     log.entries.extend(_entries(where, record))
@@ -65,10 +65,11 @@ def read(folder: Path) -> Log:
     return log
 
 
-def _record(line: bytes) -> dict[str, object]:
+def _record(line: str) -> dict[str, object]:
     try:
-        record = json.loads(line.decode("utf-8-sig"))
-    except UnicodeDecodeError:
+        line.encode()
+        record = json.loads(line)
+    except UnicodeEncodeError:
         raise InvalidInput("the line is not UTF-8") from None
     except (ValueError, RecursionError):
         record = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from ensemble_git.errors import InvalidInput
 from ensemble_git.project import discovery, paths
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.rules import values
+from ensemble_git.rules import text, values
 from ensemble_git.rules.claims import Target
 
 
@@ -23,11 +23,18 @@ class Places:
     def target(self, path: str) -> Target | None:
         """None when the path is not in this repository, or cannot be claimed."""
         if path not in self._known:
-            self._known[path] = next(self._readings(path), None)
+            try:
+                self._known[path] = next(self._readings(path), None)
+            except UnicodeEncodeError:
+                raise InvalidInput(
+                    f"this locale cannot spell the path {text.excerpt(path, 200)}",
+                    "set LC_ALL=C.UTF-8, and import again",
+                ) from None
         return self._known[path]
 
     def _readings(self, path: str) -> Iterator[Target]:
-        for spelling in self._spellings(path):
+        # The system cannot even be asked about a NUL or half a character.
+        for spelling in self._spellings(path) if text.visible(path) == path else ():
             try:
                 target = paths.target(self._here, self._here.directory, spelling)
                 values.check_pattern(target.path)

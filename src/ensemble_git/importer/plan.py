@@ -95,7 +95,7 @@ class _Planner:
         """The same for claims: pi-ensemble loses some when two are made at once."""
         listed = self.claims if self.folder.claims is None else self.folder.claims
         for path, held in list(self.claims.items()):
-            if path not in listed or listed[path].agent != held.agent:
+            if path not in listed or listed[path].agent.lower() != held.agent.lower():
                 lost = f"{held.agent}'s claim on {path} is not in {CLAIMS}, so it is released"
                 self.problems.append(Problem(held.where, lost))
                 release_id = entry_id("unlisted", held.id)
