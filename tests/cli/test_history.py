@@ -32,6 +32,7 @@ def ledger(project, clock):
         (Filter(path="**/*.md"), [2, 3, 5]),
         (Filter(path="docs/x.txt"), []),
         (Filter(since="90m"), [5, 6]),
+        (Filter(since="0999-01-01"), [1, 2, 3, 4, 5, 6]),
         (Filter(agent="ann", action="claim", path="src", since="1d"), [2]),
     ],
 )

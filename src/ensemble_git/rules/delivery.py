@@ -23,6 +23,8 @@ _ACTIONS = (*CLOSING, "ack", "take", "ready", "reply", "overdue", "remind")
 
 @step
 class Send(NamedTuple):
+    """A `Message` for several recipients, less what the event says and what happens later."""
+
     id: Id
     to: tuple[Recipient, ...]
     type: MessageType
@@ -45,9 +47,9 @@ class Send(NamedTuple):
     def messages(self, event: Event) -> list[Message]:
         status = "done" if self.type not in REQUEST_TYPES else "held" if self.after else "open"
         fields = self._asdict()
+        del fields["to"]
         fields.update(sender=self.sender or event.agent, status=status, time=event.time)
-        message = Message(**fields)
-        return [message._replace(to=to) for to in self.to]
+        return [Message(to=to, **fields) for to in self.to]
 
     def apply(self, state: State, event: Event) -> None:
         # Other ids are random, and cannot be there already.
@@ -112,17 +114,11 @@ class Update(NamedTuple):
 def tell(turn: Turn, name: str, body: str, about: str = "") -> None:
     """A notice from the ledger itself. It does not bring a retired agent back."""
     if agent := turn.state.agents.get(name):
-        turn.do(
-            Send(
-                turn.new_id("msg"),
-                (agent.name,),
-                "notice",
-                body,
-                LEDGER,
-                about=about,
-                automatic=True,
-            )
-        )
+        turn.do(notice(turn.new_id("msg"), agent.name, body, about))
+
+
+def notice(message_id: str, name: str, body: str, about: str = "") -> Send:
+    return Send(message_id, (name,), "notice", body, LEDGER, about=about, automatic=True)
 
 
 def fold(events: Iterable[Event], id_prefix: str = "") -> list[Message]:

@@ -72,13 +72,13 @@ def configure(turn: Turn, source: str) -> settings.Settings:
     if source != turn.state.config:
         turn.do(Configure(stated, source))
         pairs = zip(before._fields, before, turn.state.settings, strict=True)
-        changed = [
-            f"{name} to {' '.join(new) if isinstance(new, tuple) else new}"
-            for name, old, new in pairs
-            if old != new
-        ]
+        changed = [f"{name} to {_spoken(new)}" for name, old, new in pairs if old != new]
         turn.describe("config", f"sets {text.listing(changed)}" if changed else "edits config.yaml")
     return turn.state.settings
+
+
+def _spoken(value: object) -> str:
+    return (" ".join(value) if isinstance(value, tuple) else str(value)) or "nothing"
 
 
 def repair(turn: Turn, resume: str, skipped: list[str]) -> None:

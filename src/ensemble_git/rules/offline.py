@@ -2,7 +2,7 @@
 
 from ensemble_git.rules import text
 from ensemble_git.rules.agents import Enrol
-from ensemble_git.rules.delivery import CLOSING, LEDGER, Send, Update
+from ensemble_git.rules.delivery import CLOSING, Send, Update, notice
 from ensemble_git.rules.events import Event, Overtaken, Step
 from ensemble_git.rules.holding import Drop, Hold
 from ensemble_git.rules.leases import Extend
@@ -49,10 +49,8 @@ def void(event: Event, state: State, why: str) -> Event:
         f'"{event.agent} {said}" ({event.id}) waited for the remote, and by then {why}. '
         "It had no effect: do it again if it still applies."
     )
-    notice = Send(
-        f"msg_{digest(event.id, 'void')}", (event.agent,), "notice", words, LEDGER, automatic=True
-    )
-    steps: tuple[Step, ...] = (*(_yielding(new, state) for new in event.steps_of(Enrol)), notice)
+    told = notice(f"msg_{digest(event.id, 'void')}", event.agent, words)
+    steps: tuple[Step, ...] = (*(_yielding(new, state) for new in event.steps_of(Enrol)), told)
     return event._replace(action="void", subject=f"{event.agent} is too late: {said}", steps=steps)
 
 

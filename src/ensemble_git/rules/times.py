@@ -57,7 +57,7 @@ def moment(text: str, now: str) -> str:
         return later(now, -duration(text.removesuffix("ago")))
     except InvalidInput:
         try:
-            return stamp(epoch(text.strip()))
+            return stamp(max(0, epoch(text.strip())))  # a year of three digits would sort last
         except (ValueError, OverflowError, OSError):
             raise InvalidInput(
                 f"{text[:40]!r} is not a time",
