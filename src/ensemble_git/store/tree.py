@@ -90,6 +90,8 @@ class Tree:
             self.remove(directory)
 
     def names(self, directory: str, containing: str = "") -> list[str]:
+        if containing and directory not in self._found and self._lacks(directory, containing):
+            return []
         listing = self._entries(directory)
         found = [name for name in listing if containing in name] if containing else list(listing)
         return sorted(found) if directory in self._unsorted else found
@@ -132,10 +134,18 @@ class Tree:
     def _entries(self, path: str) -> Entries:
         listing = self._found.get(path)
         if listing is None:
-            directory, name = _split(path)
-            oid = self._entries(directory).get(name, EMPTY)[-20:] if path else self._root
-            listing = self._found[path] = entries(self._objects, oid, path)
+            listing = self._found[path] = entries(self._objects, self._oid(path), path)
         return listing
+
+    def _oid(self, path: str) -> bytes:
+        """Of a directory, before any edit."""
+        directory, name = _split(path)
+        return self._entries(directory).get(name, EMPTY)[-20:] if path else self._root
+
+    def _lacks(self, path: str, text: str) -> bool:
+        """Whether a directory's raw bytes rule out any name with `text`, which spares parsing."""
+        oid = self._oid(path)
+        return not oid or text.removesuffix("/").encode() not in self._objects.read(oid, path=path)
 
     def _edit(self, path: str) -> Entries:
         listing = self._edited.get(path)
