@@ -8,7 +8,7 @@ from workbench import Project
 
 from ensemble_git.ledger.audit import Filter
 from ensemble_git.rules import patterns, times
-from ensemble_git.store import commits, history, index
+from ensemble_git.store import commits, history, index, tables
 
 PATHS = ("src/a.py", "src/deep/b.py", 'odd "\\name"/😀.txt', "docs")
 WORDS = ("Straße", "nul\0byte", "100%_", "plain")
@@ -51,6 +51,12 @@ def assert_as_walked(ledger, clock):
         )
 
 
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    monkeypatch.setattr(index, "_LONGEST_WALK", 50)
+    monkeypatch.setattr(tables, "_MOST_AT_ONCE", 70)
+
+
 @pytest.fixture
 def reads(monkeypatch):
     """The commits that are read."""
@@ -60,8 +66,7 @@ def reads(monkeypatch):
 
 
 @pytest.mark.parametrize("condition", ["current", "lagging", "deleted", "out of reach"])
-def test_it_answers_as_a_walk(project, clock, condition, monkeypatch):
-    monkeypatch.setattr(index, "_LONGEST_WALK", 50)
+def test_it_answers_as_a_walk(project, clock, condition):
     ledger, path = project.ledger(clock=clock), project.git_dir / "ensemble" / "index.sqlite"
     work(ledger, clock, 200)
     if condition == "lagging":

@@ -3,6 +3,7 @@
 It may lag, be read-only or be deleted: whatever it lacks is found by walking.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
@@ -119,7 +120,8 @@ class Index:
 
 
 def _facts(event: Event) -> Facts:
-    return Facts(event.position, event.time, tuple(event.mentions()), _folded(event.body))
+    keys = tuple(map(sys.intern, event.mentions()))  # all of history may be in memory
+    return Facts(event.position, event.time, keys, _folded(event.body))
 
 
 def _folded(words: str) -> bytes:

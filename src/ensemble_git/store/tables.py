@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS span (block INTEGER PRIMARY KEY, earliest TEXT, lates
 """
 _BLOCK = 32
 _FIRST_PAGE = 32
+_MOST_AT_ONCE = 10_000  # events in a transaction, for which readers wait
 _LAST = "\U0010ffff"
 _json = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
@@ -104,23 +105,32 @@ class Tables:
 
     def extend(self, known: Mark, entries: Sequence[Entry]) -> bool:
         """Put `entries`, oldest first, in the place of all after `known`. False if it cannot be."""
-        try:
-            with self._database as database:
-                database.execute("PRAGMA cache_size = 4000")
-                database.execute("BEGIN IMMEDIATE")
-                # Another process may have got here first, with the same tip or another.
-                mark = self.mark(entries[-1].oid)
-                if mark and mark.n == known.n + len(entries):
-                    return True
-                if known.n and self.mark(known.oid) != known:
-                    return False
-                if self.ends()[1] != known:
-                    for table in ("entry", "keyed", "body"):
-                        database.execute(f"DELETE FROM {table} WHERE n > ?", (known.n,))
-                self._insert(list(enumerate(entries, known.n + 1)))
-        except sqlite3.DatabaseError:
-            return False
+        for start in range(0, len(entries), _MOST_AT_ONCE):
+            numbered = list(enumerate(entries[start : start + _MOST_AT_ONCE], known.n + 1))
+            n, entry = numbered[-1]
+            last = Mark(n, entry.oid, entry.facts.position)
+            try:
+                with self._database as database:
+                    database.execute("PRAGMA cache_size = 4000")
+                    database.execute("BEGIN IMMEDIATE")
+                    # Another process may have got here first, with the same tip or another.
+                    if known.n and not self._has(known):
+                        return False
+                    if not self._has(last):
+                        self._cut(known)
+                        self._insert(numbered)
+            except sqlite3.DatabaseError:
+                return False
+            known = last
         return True
+
+    def _has(self, mark: Mark) -> bool:
+        return self._marks("n = ?", mark.n) == [mark]
+
+    def _cut(self, last: Mark) -> None:
+        if self.ends()[1] != last:
+            for table in ("entry", "keyed", "body"):
+                self._database.execute(f"DELETE FROM {table} WHERE n > ?", (last.n,))
 
     def _insert(self, numbered: list[tuple[int, Entry]]) -> None:
         insert = self._database.executemany
