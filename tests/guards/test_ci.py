@@ -39,13 +39,11 @@ class Host:
         tree = self.origin.git("merge-tree", "--write-tree", first, second)
         return self.origin.git("commit-tree", "-p", first, "-p", second, "-m", "Merge", tree)
 
-    def checkout(self, ref):
+    def checkout(self, ref, *options):
         """Depth 1, one ref, detached."""
         job = Project.create(self.scratch / f"job-{os.urandom(4).hex()}", files=None)
         job.git("remote", "add", "origin", self.origin.path.as_uri())
-        job.git(
-            "fetch", "--quiet", "--no-tags", "--depth=1", "origin", f"+{ref}:refs/remotes/job/x"
-        )
+        job.git("fetch", "--no-tags", "--depth=1", *options, "origin", f"+{ref}:refs/remotes/job/x")
         job.git("checkout", "--quiet", "--detach", "refs/remotes/job/x")
         return job
 
@@ -53,6 +51,7 @@ class Host:
 @pytest.fixture
 def host(project, origin, tmp_path):
     project.ledger().share("origin")
+    origin.git("config", "uploadpack.allowFilter", "true")
     return Host(project, origin, tmp_path)
 
 
@@ -176,7 +175,9 @@ def test_released_work_may_be_rebased_but_not_amended(host, project, alice, bob,
     project.git("push", "--quiet")
     monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
     alice.git("rebase", "main")
-    assert gate(*host.pull_request(alice)).clear
+    job, env = host.pull_request(alice)
+    assert gate(job, env).clear
+    assert gate(host.checkout(env["GITHUB_REF"], "--filter=blob:none"), env).clear
     edit(alice, 20, commit=False)
     alice.write({"src/auth/logo.png": "\0\0"})
     alice.git("commit", "--all", "--amend", "--no-edit")
@@ -187,6 +188,12 @@ def test_released_work_may_be_rebased_but_not_amended(host, project, alice, bob,
 def test_a_checkout_with_no_ledger_is_told_to_name_the_remote(host):
     job = host.checkout("refs/heads/main")
     assert "--remote origin" in job.ensemble("check", "--base", "HEAD", code=6).stderr
+
+
+def test_a_checkout_of_the_base_itself_gets_a_warning(host):
+    command = ("check", "--base", "main", "--remote", "origin", "--format", "github")
+    said = host.checkout("refs/heads/main").ensemble(*command).stdout
+    assert said.startswith("::warning title=ensemble::HEAD changes nothing")
 
 
 def test_a_merge_queue_entry_owns_what_its_pull_request_does(host, origin, alice, bob, edit):
@@ -209,11 +216,12 @@ def test_annotations_and_the_summary_keep_names_as_text(alice, bob, held, tmp_pa
     summary.write_text("earlier\n")
     env = {"GITHUB_STEP_SUMMARY": str(summary)}
     done = bob.ensemble("check", "--base", "main", "--format", "github", env=env, code=1)
-    error, warning, last = done.stdout.splitlines()
+    error, warning, hint, last = done.stdout.splitlines()
     assert error.startswith("::error file=src/auth/a%2Cb%3A%25%0A%3A%3Astop-commands%3A%3A<b>")
     assert warning.startswith(
         "::warning file=docs/guide.md,title=ensemble::docs/guide.md is shared"
     )
+    assert hint.startswith("::notice title=ensemble::in your own checkout, join the queue")
     assert last == "1 conflict in 2 paths" and "##[" not in done.stdout
     assert summary.read_text().startswith("earlier\n### Claims: 1 conflict")
     assert "&lt;b&gt;" in summary.read_text() and "IGNORE" not in summary.read_text()

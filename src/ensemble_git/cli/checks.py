@@ -86,6 +86,13 @@ def check(
             raise
         session.write(verdicts.annotation("error", f"{error.message}\nhint: {error.hint}"))
         return error.exit_code
+    if base is not None and not verdict.checked:
+        # A job that has the wrong commit checked out would otherwise pass for ever, unnoticed.
+        idle = f"{head or 'HEAD'} changes nothing since {base}; is it the change that you meant?"
+        if form == "github":
+            session.write(verdicts.annotation("warning", idle))
+        else:
+            session.warn(idle)
     (_for_github if form == "github" else _report)(session, verdict)
     return 0 if verdict.clear else 1
 
@@ -110,6 +117,9 @@ def _for_github(session: Session, verdict: Verdict) -> None:
     now = session.ledger.now()
     shown, omitted = verdicts.remarks(verdict, now)
     lines = [verdicts.annotation(remark.level, remark.sentence, remark.path) for remark in shown]
+    if not verdict.clear:
+        advice = f"in your own checkout, {verdicts.hint(verdict)}; then run this job again"
+        lines.append(verdicts.annotation("notice", advice))
     session.write("\n".join([*lines, verdicts.headline(verdict)]))
     session.left_out(omitted, "line", "--format json")
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):

@@ -118,7 +118,7 @@ def release(
     lines = [f"left the queue for {queues.paths(place)}" for place in result.left]
     if result.claims or not lines:
         names = [f"{c.holder}'s {c.path}" if merged else c.path for c in result.claims]
-        nothing = "nothing" + ": no claim's work has all landed" * merged
+        nothing = "nothing" + ": by what this clone has fetched, no claim is finished" * merged
         lines.append(f"released {text.listing(names, 10) or nothing}")
     asked = ledger.target(paths[0]).path if paths else ""
     session.emit(

@@ -47,7 +47,12 @@ class Earlier:
         """Those that are changed exactly as they were when an earlier claim was released."""
         known = frozenset[str]().union(*{ended.unmerged for ended in self._ended})
         history, found = graph.of(self._here.common), set[str]()
-        for path in paths if known and change.before else ():
+        if not (known and change.before):
+            return found
+        if change.after:  # a partial clone has yet to fetch the files, which only git can do
+            ends = (change.before, change.after)
+            self._git("diff-tree", "-r", "--shortstat", *ends, "--", *changes.pathspecs(paths))
+        for path in paths:
             mode, oid = change.contents[path].split()
             new = None if oid == changes.NO_OBJECT else graph.Entry(int(mode, 8), oid)
             with contextlib.suppress(*graph.UNREADABLE):

@@ -17,7 +17,7 @@ from ensemble_git import git, gitfiles
 from ensemble_git.project import changes, discovery, graph
 from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.rules import patterns
+from ensemble_git.rules import patterns, text
 
 _WORKERS = 8
 _SETTINGS = {
@@ -135,7 +135,7 @@ class _Scratch:
 
         added = run("add", "--all", "--sparse", "--ignore-errors", check=False)
         if added.code:
-            warn(f"some of the work in {side.name} was left out: {added.errors.splitlines()[0]}")
+            warn(f"some of the work in {side.name} was left out: {text.excerpt(added.errors, 200)}")
         tree = run("write-tree", "--missing-ok").text
         parents = [head.commit, *gitfiles.read(f"{worktree.gitdir}/MERGE_HEAD").split()]
         if len(parents) == 1 and tree == graph.of(worktree.common).commit(head.commit).tree:
