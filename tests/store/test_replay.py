@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,19 @@ def test_a_tree_out_of_order_is_damage(project):
 
     with pytest.raises(Damaged, match="unsorted"):
         tree.Tree(objects, unsorted).read("a")
+
+
+def test_only_a_full_check_reads_the_board_in_the_view(project):
+    ledger = project.ledger()
+    ledger.note("hello")
+    next(Path(ledger.path(), "board").rglob("*.json")).unlink()
+
+    def warned(**options):
+        return [found.name for found in ledger.doctor(**options) if found.status == "warn"]
+
+    assert (warned(), warned(full=True)) == ([], ["view"])
+    ledger.doctor(fix=True)
+    assert warned(full=True) == []
 
 
 def test_doctor_names_claims_that_overlap(project):

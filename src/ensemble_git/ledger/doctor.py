@@ -31,7 +31,7 @@ class Doctor(Base):
         if findings[0].status != FAIL:
             try:
                 findings += health.of_state(self.store.state(), self.here, self.now(), self.clock())
-                findings.append(health.of_view(self.store, fix))
+                findings.append(health.of_view(self.store, fix, full))
             except Damaged as error:
                 findings.append(Finding("tree", FAIL, error.message, error.hint))
         return findings + self._findings(fix)

@@ -76,7 +76,8 @@ def of_state(state: State, here: Worktree, now: str, clock: float) -> Iterator[F
     yield _claims(state, here, now)
 
 
-def of_view(store: Store, fix: bool) -> Finding:
+def of_view(store: Store, fix: bool, full: bool) -> Finding:
+    """The board grows with history, so its files are read only for `full` or `fix`."""
     directory = glance.directory(store.common)
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(EnsembleError):
@@ -84,7 +85,7 @@ def of_view(store: Store, fix: bool) -> Finding:
         # Against what it says that it holds: a writer may be about to bring it up to date.
         marker = glance.Marker(store.common)
         root = bytes.fromhex(marker.tree) if marker.is_sound else store.tip().tree
-        differing = view.differing(store.objects, root)
+        differing = view.differing(store.objects, root, "" if full or fix else layout.BOARD)
     if not differing and view.is_registered(store.common):
         return Finding("view", PASS, f"the view is sound: {directory}")
     fault = f"differs at {text.listing(differing)}" if differing else "has moved"
