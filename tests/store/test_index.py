@@ -11,7 +11,7 @@ from ensemble_git.rules import patterns, times
 from ensemble_git.store import commits, history, index, tables
 
 PATHS = ("src/a.py", "src/deep/b.py", 'odd "\\name"/😀.txt', "docs")
-WORDS = ("Straße", "nul\0byte", "100%_", "plain")
+WORDS = ("Straße", "nul\0byte", "100%_", "é")
 
 
 def work(ledger, clock, count, seed=0):
@@ -31,7 +31,7 @@ def assert_as_walked(ledger, clock):
     walked = [(commit.oid, commit.event()) for commit in history.everything(objects, tip)]
     instants = sorted(event.time for _, event in walked)[:: len(walked) // 5]
     for keys in (["*"], ["by:a", "action:note"], ["path:src/*", 'path:odd "\\name"/😀.txt/'], []):
-        for since, words in zip(["", "", *instants], ["", "STRASSE", "", *WORDS], strict=False):
+        for since, words in zip(["", "", *instants], ["STRASSE", "", "", *WORDS], strict=False):
             assert [commit.oid for commit in found.find(tip, keys, since, words)] == [
                 oid
                 for oid, event in walked
@@ -107,7 +107,7 @@ def test_it_takes_in_the_past_of_a_clone_that_is_deepened(project, clock, tmp_pa
     work(project.ledger(clock=clock), clock, 60)
     project.git("clone", "-q", "--depth=50", "-b", "ensemble", project.path.as_uri(), "../cut")
     cut = Project(tmp_path / "cut")
-    assert cut.ledger().search("first word").rows == []
+    assert cut.ledger().audit(Filter(action="init")).rows == []
     with sqlite3.connect(cut.git_dir / "ensemble" / "index.sqlite") as database:
         assert database.execute("SELECT count(*) FROM entry").fetchone() == (50,)
 

@@ -3,6 +3,7 @@
 It may lag, be read-only or be deleted: whatever it lacks is found by walking.
 """
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -67,7 +68,10 @@ class Index:
     def _find(self, tip: bytes, query: Query) -> Iterator[Commit]:
         with closing(Tables(self._path)) as tables:
             gap = _Gap()
-            for entry in filter(query.matches, self._walk(tables, tip, gap)):
+            # A search can pass over most commits undecoded, so it does not wait for the index.
+            clue = _clue(query.folded)
+            walk = self._missing(tables, tip, gap, clue) if clue else self._walk(tables, tip, gap)
+            for entry in filter(query.matches, walk):
                 yield commits.read(self._objects, entry.oid)
             for oid in tables.find(query, gap.known.n):
                 commit = commits.read(self._objects, oid)
@@ -91,7 +95,8 @@ class Index:
             self._facts, self._last_gap = {}, _Gap()
         yield from rest
 
-    def _missing(self, tables: Tables, tip: bytes, gap: _Gap) -> Iterator[Entry]:
+    def _missing(self, tables: Tables, tip: bytes, gap: _Gap, clue: str = "") -> Iterator[Entry]:
+        """The events that the tables lack, less those whose commit lacks `clue`."""
         before, (first, last) = self._last_gap, tables.ends()
         # The numbers change all the way down with a merge, or when a shallow clone is deepened.
         is_numbered = first.position <= 1 or not self._has_a_past(first.oid)
@@ -103,14 +108,13 @@ class Index:
                 gap.known = last
                 yield from before.entries
                 return
-            facts = self._facts.get(oid)
-            position = facts.position if facts else commit.position
-            if is_numbered and position <= last.position and (known := tables.mark(oid)):
+            may_be_known = is_numbered and last.n and commit.position <= last.position
+            if may_be_known and (known := tables.mark(oid)):
                 gap.known = known
                 return
-            if facts is None:
-                facts = self._facts[oid] = _facts(commit.event())
-            yield Entry(oid, oid != lineage, facts)
+            if not clue or clue in commit.message.decode(errors="replace").casefold():
+                facts = self._facts.get(oid) or self._facts.setdefault(oid, _facts(commit.event()))
+                yield Entry(oid, oid != lineage, facts)
             lineage = history.predecessor(commit) if oid == lineage else lineage
             is_numbered = is_numbered and len(commit.parents) < 2
 
@@ -122,6 +126,11 @@ class Index:
 def _facts(event: Event) -> Facts:
     keys = tuple(map(sys.intern, event.mentions()))  # all of history may be in memory
     return Facts(event.position, event.time, keys, _folded(event.body))
+
+
+def _clue(folded: bytes) -> str:
+    """The longest stretch of a text that a commit is sure to hold unescaped."""
+    return max(re.split(rb"[^!-\[\]-~]", folded), key=len).decode()
 
 
 def _folded(words: str) -> bytes:
