@@ -1,12 +1,14 @@
 """Work on all of history
 
 Each is a command, start-up included. `import` and `doctor --full` are run once, and `search` looks
-for a word that only the first event has.
+for a word that only the first event has. A fresh clone has no index: `search` then walks history,
+and the first `audit --action` builds the index.
 """
 
 import json
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from bench.harness import Bench, Row, at_least, at_most, history, workload
 
@@ -28,5 +30,21 @@ def measure(bench: Bench) -> Iterator[Row]:
 
         search = project.command("ensemble", "search", workload.RARE_WORD)
         assert workload.RARE_WORD in search()
-        row = Row("`search`", bench.time({"": search}, repeats=3)[""], size=size, steady=False)
-        yield row._replace(must=at_most(2000), aim=at_most(500)) if size <= 100_000 else row
+        index = Path(project.run("ensemble", "path").strip()).with_name("index.sqlite")
+        for name, action in (
+            ("`search`", search),
+            ("`audit --since`", project.command("ensemble", "audit", "--since", "1h")),
+            ("`board --at`", project.command("ensemble", "board", "--at", "80d")),
+        ):
+            yield _row(name, bench.time({"": action}, repeats=3)[""], size)
+        index.unlink()
+        yield _row("`search`, with no index", bench.time({"": search}, repeats=1)[""], size)
+        start = time.perf_counter()
+        project.run("ensemble", "audit", "--action", "init")
+        yield _row("Building the index", 1000 * (time.perf_counter() - start), size)
+
+
+def _row(name: str, milliseconds: float, size: int) -> Row:
+    row = Row(name, milliseconds, size=size, steady=False)
+    is_promised = name.startswith("`search`") and size <= 100_000
+    return row._replace(must=at_most(2000), aim=at_most(500)) if is_promised else row
