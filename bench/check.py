@@ -10,6 +10,10 @@ from collections.abc import Iterator
 from bench.harness import Bench, Row, at_most
 
 _HOLDERS = 20
+_EVERYDAY = {
+    "`check PATH`": ("check", "notes.txt"),
+    "The pre-commit hook": ("hooks", "run", "pre-commit"),
+}
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -39,16 +43,20 @@ def measure(bench: Bench) -> Iterator[Row]:
         yield Row(name, time, must=at_most(1000), aim=at_most(400))
 
     floor = bench.IMPORTS
+    actions = {}
     for size in bench.sizes:
         project = bench.project(size)
         project.write({"notes.txt": "new\n"})
         project.git("add", "notes.txt")
-        actions = {
-            "`check PATH`": project.command("ensemble", "check", "notes.txt"),
-            "The pre-commit hook": project.command("ensemble", "hooks", "run", "pre-commit"),
-        }
-        times = bench.time(actions | {floor: bench.floors[floor]})
-        for name in actions:
-            targets = at_most(1.25, floor), at_most(1.1, floor)
-            beside = {floor: times[floor]}
-            yield Row(name, times[name], size=size, beside=beside, must=targets[0], aim=targets[1])
+        for name, words in _EVERYDAY.items():
+            actions[name, size] = project.command("ensemble", *words)
+    times = bench.time(actions | {floor: bench.floors[floor]}, seconds=bench.seconds)
+    for name, size in actions:
+        yield Row(
+            name,
+            times[name, size],
+            size=size,
+            beside={floor: times[floor]},
+            must=at_most(1.25, floor),
+            aim=at_most(1.1, floor),
+        )

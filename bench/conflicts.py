@@ -46,7 +46,8 @@ def measure(bench: Bench) -> Iterator[Row]:
             "cli": lambda: claimer.run("ensemble", "claim", next(paths)),
             "api": lambda: ledger.claim(next(paths)),
             floor: bench.floors[floor],
-        }
+        },
+        seconds=bench.seconds,
     )
     yield Row(
         f"`claim` beside {worktrees} branches",
