@@ -2,7 +2,8 @@
 
 Against `git daemon` on loopback, which shares this machine's cores with all the clones. A round
 trip of 50 ms is a relay that holds each packet for 25 ms, and each new connection for 50 ms.
-Every clone writes without a pause, and a wait is the time that one write takes.
+Every agent writes without a pause, and a wait is the time that one write takes. Agents in one
+clone share their pushes.
 """
 
 import contextlib
@@ -19,8 +20,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import Bench, Checkout, Row, at_most
+from ensemble_git.rules.text import count
 
 _FLOOR = "local write + git push"
+_TEAMS = ((1, 1), (4, 1), (16, 1), (1, 16), (4, 4))  # clones, and agents in each
 _WRITER = """
 import json, sys, time
 from ensemble_git import Ledger
@@ -40,9 +43,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         for size in bench.sizes[:2]:
             yield _one_write(bench, root, near, size)
         for label, port in ("loopback", near), ("50 ms", far):
-            for count in (1, 4) if bench.quick else (1, 4, 16):
-                rate, longest = _throughput(bench, root, near, port, count)
-                name = f"{count} clone{'s' * (count > 1)}, {label}"
+            for clones, each in _TEAMS[:2] if bench.quick else _TEAMS:
+                rate, longest = _throughput(bench, root, near, port, clones, each)
+                name = f"{count(clones, 'clone')} of {count(each, 'agent')}, {label}"
                 yield Row(f"Writes, {name}", rate, "/s")
                 yield Row(f"Longest wait, {name}", longest, "s")
 
@@ -64,23 +67,26 @@ def _one_write(bench: Bench, root: Path, port: int, size: int) -> Row:
     return Row("`note`, shared", times["note"], "ms", size, beside, at_most(1.3, _FLOOR))
 
 
-def _throughput(bench: Bench, root: Path, near: int, port: int, count: int) -> tuple[float, float]:
+def _throughput(
+    bench: Bench, root: Path, near: int, port: int, clones: int, each: int
+) -> tuple[float, float]:
     """Writes a second, and the seconds that the slowest took."""
     name, writers = _host(root, bench.repository()), []
-    for number in range(count):
+    for number in range(clones):
         clone = Checkout(bench.directory())
         clone.git("clone", "--quiet", _url(near, name), ".")
         clone.ledger().init(remote="origin")
         clone.git("remote", "set-url", "origin", _url(port, name))
-        command = (sys.executable, "-c", _WRITER, f"agent{number}")
-        pipe = subprocess.PIPE
-        writers.append(subprocess.Popen(command, cwd=clone.path, stdin=pipe, stdout=pipe))
+        for agent in range(each):
+            command = (sys.executable, "-c", _WRITER, f"agent{number}.{agent}")
+            pipe = subprocess.PIPE
+            writers.append(subprocess.Popen(command, cwd=clone.path, stdin=pipe, stdout=pipe))
     for writer in writers:
         assert writer.stdout and writer.stdout.readline()
     start = time.time()
     for writer in writers:
         assert writer.stdin
-        writer.stdin.write(b"%f" % (start + (0.5 if bench.quick else 8)))
+        writer.stdin.write(b"%f" % (start + (0.5 if bench.quick else 5)))
         writer.stdin.close()
     codes = [writer.wait() for writer in writers]
     elapsed = time.time() - start

@@ -13,7 +13,7 @@ from ensemble_git.store.branch import Store
 def blind_writes() -> None:
     """Take no lock, and move the branch without looking where it is."""
     finish = refs.Move.finish
-    patch.object(lock, "held", lambda path, timeout: contextlib.nullcontext()).start()
+    patch.object(lock, "held", lambda *_, **__: contextlib.nullcontext()).start()
     patch.object(refs.Move, "finish", lambda move, old, sync=True: finish(move, None)).start()
 
 

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Self, TypeVar
 
 from ensemble_git import git
-from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, UsageError
+from ensemble_git.errors import NoLedger, RemoteError, UsageError
 from ensemble_git.ledger.findings import Finding
+from ensemble_git.ledger.freshness import Freshness
 from ensemble_git.ledger.lookups import History
 from ensemble_git.project import changes, discovery, identity, paths
 from ensemble_git.project.discovery import Worktree
@@ -20,16 +21,14 @@ from ensemble_git.rules.claims import Claimed, Target
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Actor, Turn
-from ensemble_git.store import disk, refs
-from ensemble_git.store.branch import OUTBOX, Store
+from ensemble_git.store import disk
+from ensemble_git.store.branch import Store
 from ensemble_git.store.contact import Contact
 from ensemble_git.store.transaction import Tip, Transaction
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 STRAY_COPY = "this clone has a copy of the ledger, but has not been set up to use it"
-_RETRY = 1
-_REMINDER = 60  # seconds between two warnings that the copy is old
 
 
 def _log(warning: str) -> None:
@@ -56,7 +55,7 @@ class Base:
         self.warn = warn
         self._named = agent
         self._pinned: Tip | None = None
-        self._warned_at = self._failed_at = float("-inf")
+        self._freshness = Freshness(self.store)
         self.store.clock, self.store.warn = lambda: self.clock(), lambda words: self.warn(words)
         self.store.catch_up = lambda transaction: self._decide(transaction, queues.review)
 
@@ -138,7 +137,7 @@ class Base:
         if self.remote and not self._pinned:
             self.store.tip()
             self.store.link().refresh()
-            self._flush()
+            self.store.link().flush()
 
     def now(self) -> str:
         return times.stamp(self.clock())
@@ -148,7 +147,7 @@ class Base:
         if self._pinned:
             return self._pinned
         if self.store.remote and not self.store.offline and not self.store.is_locked:
-            self._refresh_if_due()
+            self._freshness.ensure()
         return self.store.tip()
 
     def state(self) -> State:
@@ -192,30 +191,6 @@ class Base:
         fixed = copy.copy(self)
         fixed._pinned = tip
         return fixed
-
-    def _refresh_if_due(self) -> None:
-        contact = Contact(self.here.common)
-        trouble = contact.trouble
-        # Some failures leave no record, such as a lock that is not to be had.
-        has_failed = abs(self.clock() - self._failed_at) < _RETRY
-        if contact.is_due(contact.read_at, self.clock()) and not has_failed:
-            self.store.tip()
-            try:
-                self.store.link().refresh(only_if_due=True)
-                if not (trouble := Contact(self.here.common).trouble):
-                    self._flush()
-            except EnsembleError as error:
-                self._failed_at = self.clock()
-                trouble = Contact(self.here.common).trouble or error.message
-            contact = Contact(self.here.common)
-        if trouble and abs(self.clock() - self._warned_at) > _REMINDER:
-            self._warned_at = self.clock()
-            age = f"{times.span(self.clock() - contact.heard)} old"
-            self.warn(f"{trouble}; this copy is {age if contact.heard else 'of unknown age'}")
-
-    def _flush(self) -> None:
-        if refs.read(self.here.common, OUTBOX):
-            self.store.link().flush()
 
     def _tip_or_none(self) -> Tip:
         return self.store.tip() if self.store.transaction else self.store.find_tip()

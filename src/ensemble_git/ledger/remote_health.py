@@ -1,6 +1,6 @@
 """The checks that `doctor` makes of the remote, the outbox and the machines' clocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from ensemble_git.errors import EnsembleError
@@ -23,21 +23,19 @@ _DEEDS = {
 }
 
 
-def of_sharing(
-    store: Store, fix: bool, record: Recorder, flush: Callable[[], None]
-) -> Iterator[Finding]:
+def of_sharing(store: Store, fix: bool, record: Recorder) -> Iterator[Finding]:
     try:
         store.tip()
     except EnsembleError:
         return  # the check of the branch has said why
     if store.remote:
-        yield _remote(store, fix, record, flush)
+        yield _remote(store, fix, record)
         yield _clocks(store)
     if refs.read(store.common, OUTBOX):
         yield _outbox(store, fix)
 
 
-def _remote(store: Store, fix: bool, record: Recorder, flush: Callable[[], None]) -> Finding:
+def _remote(store: Store, fix: bool, record: Recorder) -> Finding:
     link = store.link()
     message, fixed = f"{link.name} has the same tip", False
     try:
@@ -49,7 +47,7 @@ def _remote(store: Store, fix: bool, record: Recorder, flush: Callable[[], None]
             with link.exclusive():
                 done = restoring.reconcile(link, record)
             message, fixed = "; ".join([error.message, *(_DEEDS[deed] for deed in done)]), True
-        flush()
+        link.flush()
     except EnsembleError as error:
         is_passing = isinstance(error, Unreachable) or error.kind == "read_only"
         return Finding("remote", WARN if is_passing else FAIL, error.message, error.hint)

@@ -119,7 +119,7 @@ class Sharing(Waiting, Agents):
         store.tip()
         before, queued = store.branch_tip(), len(outbox.waiting(store))
         store.link().refresh(bulk=True)
-        self._flush()
+        store.link().flush()
         return Synced(max(0, store.branch_tip().position - before.position - queued), queued)
 
     def remote_status(self) -> RemoteStatus:
@@ -215,7 +215,7 @@ class Sharing(Waiting, Agents):
     def _findings(self, fix: bool) -> list[Finding]:
         from ensemble_git.ledger import remote_health
 
-        found = remote_health.of_sharing(self.store, fix, self._record, self._flush)
+        found = remote_health.of_sharing(self.store, fix, self._record)
         with contextlib.suppress(EnsembleError):
             if self._is_stray_copy():
                 found = iter([Finding("remote", WARN, STRAY_COPY, "run `ensemble init`")])

@@ -15,9 +15,18 @@ from ensemble_git import git
 from ensemble_git.errors import Busy, EnsembleError, LedgerUnavailable, NoLedger
 from ensemble_git.rules.events import Overtaken
 from ensemble_git.rules.state import State
-from ensemble_git.store import disk, doorbell, glance, lock, refs, upkeep, verification, view
+from ensemble_git.store import (
+    disk,
+    doorbell,
+    glance,
+    lock,
+    refs,
+    upkeep,
+    verification,
+    view,
+    writing,
+)
 from ensemble_git.store.contact import Contact
-from ensemble_git.store.line import Attempt, Line
 from ensemble_git.store.objects import Objects
 from ensemble_git.store.transaction import Tip, Transaction
 from ensemble_git.store.tree import Tree
@@ -29,7 +38,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 DEFAULT_REF = "refs/heads/ensemble"
 OUTBOX = "refs/ensemble/outbox"
-_ATTEMPTS = 50
 _WORTH_A_PACK = 20  # objects
 
 
@@ -49,7 +57,7 @@ class Store:
         self.warn: Callable[[str], None] = lambda warning: None
         # Decides what the outbox's events had to leave to the arbiter, as they go out.
         self.catch_up: Callable[[Transaction], object] = lambda transaction: None
-        self._lock_timeout = lock_timeout
+        self.lock_timeout = lock_timeout
         self._thread = threading.local()
         self._known = Tip()
 
@@ -126,7 +134,7 @@ class Store:
         if not starting and not os.path.isdir(self.local):
             self.tip()  # leave nothing behind in a repository that has no ledger
         try:
-            while not (written := self._write_here(work, starting)):
+            while not (written := writing.write(self, work, starting)):
                 self.tip()
                 if written := self.link().write(work):
                     break
@@ -138,42 +146,6 @@ class Store:
                 "look with `ensemble timeline` before you repeat it",
             ) from error
         return written.result
-
-    def _write_here(self, work: Callable[[Transaction], T], starting: bool) -> Attempt[T] | None:
-        """None if the ledger is shared. That is switched on and off under the lock."""
-        if self.remote:
-            return None
-        alone = starting or self.is_locked
-        line: Line[T] = Line(self, "lock", self.locked, self._lock_timeout, alone)
-        with line:
-            for _ in range(_ATTEMPTS):
-                if attempt := line.follow(work):
-                    break
-                if self.remote:
-                    return None
-                attempt = line.doubt or self._decide(work, starting)
-                if not attempt.transaction.events or self._lead(line, attempt):
-                    break
-            else:
-                raise Busy("the ledger kept moving during this write", "try again")
-        upkeep.tidy(self, attempt.transaction)
-        return attempt
-
-    def _decide(self, work: Callable[[Transaction], T], starting: bool) -> Attempt[T]:
-        with self.begin(self.find_tip() if starting else self.tip()) as transaction:
-            result = work(transaction)
-        return Attempt(transaction.base, transaction.tip.commit, transaction, result)
-
-    def _lead(self, line: Line[T], attempt: Attempt[T]) -> bool:
-        with line.lead(attempt) as stands, self.opened(attempt.transaction):
-            is_published = False
-            if stands:
-                line.sending(attempt)
-                try:
-                    is_published = self.publish(attempt.transaction)
-                finally:
-                    line.conclude(is_published)
-            return is_published
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[None]:
@@ -285,7 +257,7 @@ class Store:
         self, name: str, timeout: float | None, busy: Busy | None = None
     ) -> contextlib.ExitStack:
         """Take one of this clone's locks, or raise `busy`."""
-        stack, patience = contextlib.ExitStack(), self._lock_timeout if timeout is None else timeout
+        stack, patience = contextlib.ExitStack(), self.lock_timeout if timeout is None else timeout
         try:
             with disk.explained(self.common):
                 stack.enter_context(lock.held(f"{self.local}/{name}", patience))

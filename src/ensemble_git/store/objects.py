@@ -3,7 +3,6 @@
 We write loose objects ourselves, to sync them all together: libgit2 syncs one at a time.
 """
 
-import contextlib
 import os
 import time
 import zlib
@@ -18,6 +17,8 @@ from ensemble_git.store import disk, glance
 
 COMMIT, TREE, BLOB = b"commit", b"tree", b"blob"
 _CACHE_SIZE = 30_000
+_KEPT_REPLACED = 16
+_WALK = 16  # packed objects in a row
 _REOPEN_AFTER = 2.0  # seconds
 
 
@@ -57,6 +58,8 @@ class Objects:
         self.pending: dict[bytes, Pending] = {}
         self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
         self._cache: dict[bytes, bytes] = {}
+        self._replaced: list[bytes] = []
+        self._packed_in_a_row = 0
         self._loose = pygit2.OdbBackendLoose(self.directory, 0, False)
         self._open()
 
@@ -71,6 +74,7 @@ class Objects:
         return data
 
     def has(self, oid: bytes) -> bool:
+        self._reopen_if_old()
         return oid in self.pending or self._database.exists(pygit2.Oid(raw=oid))
 
     def merge_bases(self, first: bytes, second: bytes) -> set[bytes]:
@@ -84,9 +88,12 @@ class Objects:
         self._cache[oid] = data
 
     def forget(self, oid: bytes) -> None:
-        """Free the memory of an object that has been replaced."""
-        self._cache.pop(oid, None)
-        self.listings.pop(oid, None)
+        """Free the memory of an object that has been replaced, once the view is done with it."""
+        self._replaced.append(oid)
+        if len(self._replaced) > _KEPT_REPLACED:
+            oldest = self._replaced.pop(0)
+            self._cache.pop(oldest, None)
+            self.listings.pop(oldest, None)
 
     def add(self, kind: bytes, data: bytes, base: bytes = b"", save: bool = True) -> bytes:
         oid = object_id(kind, data)
@@ -125,19 +132,28 @@ class Objects:
 
     def _open(self) -> None:
         self._database, self._opened = pygit2.Odb(self.directory), time.monotonic()
+        self._packs = pygit2.OdbBackendPack(self.directory)
 
-    def _load(self, oid: bytes) -> bytes:
-        # The database would look in every pack as well, which maps pages of each one's index.
-        with contextlib.suppress(KeyError, OSError, pygit2.GitError):
-            return self._loose.read(pygit2.Oid(raw=oid))[1]
-        # libgit2 keeps each pack open, and searches it, long after it has been merged away.
+    def _reopen_if_old(self) -> None:
+        """libgit2 keeps each pack open, and searches it, long after it has been merged away."""
         if time.monotonic() - self._opened > _REOPEN_AFTER:
             self._open()
-        try:
-            return self._database.read(pygit2.Oid(raw=oid))[1]
-        except (KeyError, OSError, pygit2.GitError):
-            # `git gc` may have moved it just now, or a partial clone has yet to fetch it.
-            self._open()
+
+    def _load(self, oid: bytes) -> bytes:
+        self._reopen_if_old()
+        # Loose first, since a miss in the packs maps pages of every index; but not on a long walk.
+        # The database asks both and the alternates, and finds new packs.
+        is_walking = self._packed_in_a_row > _WALK
+        first, second = (self._packs, self._loose) if is_walking else (self._loose, self._packs)
+        for source in (first, second, self._database):
+            try:
+                data: bytes = source.read(pygit2.Oid(raw=oid))[1]
+            except (KeyError, OSError, pygit2.GitError):
+                continue
+            self._packed_in_a_row = self._packed_in_a_row + 1 if source is self._packs else 0
+            return data
+        # `git gc` may have moved it just now, or a partial clone has yet to fetch it.
+        self._open()
         answer = git.run(
             self.common, "cat-file", "--batch", stdin=oid.hex().encode(), check=False, timeout=60
         )

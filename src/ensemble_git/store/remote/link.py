@@ -116,7 +116,8 @@ class Link:
         """Send the outbox, or raise."""
         from ensemble_git.store.remote.delivery import Delivery
 
-        Delivery(self, lambda transaction: None).make(alone=True)
+        if refs.read(self.store.common, OUTBOX):
+            Delivery(self, lambda transaction: None).make(alone=True)
 
     def check_worth_trying(self) -> None:
         """Raise Unreachable at once where a try would most likely wait for a time-out."""
