@@ -169,6 +169,11 @@ def test_stdin_may_be_a_file_with_no_last_newline(alice, tmp_path):
     assert (json.loads(output)["id"], errors) == (1, "")
 
 
+def test_an_endless_line_ends_the_server(alice):
+    done = alice.run("sh", "-c", "exec ensemble mcp < /dev/zero", code=4)
+    assert done.stderr.startswith("error: a message is over the limit of 16 MiB")
+
+
 def test_without_the_extra_it_says_how_to_install_it(project):
     without = "import sys; sys.modules['mcp'] = None; import ensemble_git.__main__ as m; m.main()"
     done = project.run(sys.executable, "-c", without, "mcp", code=2)

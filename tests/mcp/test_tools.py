@@ -102,6 +102,14 @@ def test_the_overview_always_has_ones_own_claims(alice, bob):
     assert "z.py" in shown and "(20 more not shown)" in shown
 
 
+def test_a_failure_of_the_disk_gets_an_error_and_a_hint(project):
+    (project.git_dir / "config").unlink()
+    ledger = project.ledger()
+    (project.git_dir / "config").symlink_to("config")
+    result = TOOLS[0].call(lambda: ledger, os.environ, {"paths": ["src/"]})
+    assert result.failed and result.text.endswith("hint: run `ensemble doctor`")
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "cause"),
     [

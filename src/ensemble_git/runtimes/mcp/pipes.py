@@ -18,6 +18,10 @@ from anyio.abc import AsyncResource
 from mcp import types
 from mcp.shared.message import SessionMessage
 
+from ensemble_git.errors import InvalidInput
+
+_MOST_MIB = 16  # of one line; far more than any tool takes
+
 
 def event_loop() -> asyncio.AbstractEventLoop:
     """Unlike epoll, select takes any stdin, a file too, and needs no system call to arm it."""
@@ -49,7 +53,8 @@ class Input(AsyncResource):
 
     def __init__(self, output: Output) -> None:
         self._descriptor, self._output = os.dup(0), output
-        self._lines, self._partial = deque[bytes](), list[bytes]()
+        self._lines, self._partial = deque[bytes](), bytearray()
+        self.failure: InvalidInput | None = None  # why it ended before stdin did
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)  # nor may a child take what the client sends
 
@@ -67,13 +72,18 @@ class Input(AsyncResource):
         while not self._lines:
             await anyio.wait_readable(self._descriptor)
             chunk = os.read(self._descriptor, 65_536)
-            if not chunk and not any(self._partial):
+            if len(self._partial) > _MOST_MIB << 20:
+                self.failure = InvalidInput(
+                    f"a message is over the limit of {_MOST_MIB} MiB",
+                    "have the client start the server again",
+                )
+            if self.failure or not (chunk or self._partial):
                 raise anyio.EndOfStream
             *ends, rest = (chunk or b"\n").split(b"\n")
             for end in ends:
-                self._lines.append(b"".join((*self._partial, end)))
+                self._lines.append(bytes(self._partial + end))
                 self._partial.clear()
-            self._partial.append(rest)
+            self._partial += rest
         return self._lines.popleft()
 
     def __aiter__(self) -> Self:

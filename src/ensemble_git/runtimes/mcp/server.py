@@ -91,9 +91,12 @@ def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
     server.middleware.clear()  # tracing, which nothing here exports
 
     output, options = pipes.Output(after), server.create_initialization_options()
+    source = pipes.Input(output)
     gc.freeze()  # or each full collection would walk all of the SDK
-    run = partial(server.run, pipes.Input(output), output, options)
-    anyio.run(run, backend_options={"loop_factory": pipes.event_loop})
+    loop = {"loop_factory": pipes.event_loop}
+    anyio.run(server.run, source, output, options, backend_options=loop)
+    if source.failure:
+        raise source.failure
 
 
 def _caller(context: ServerRequestContext[Any]) -> dict[str, str]:

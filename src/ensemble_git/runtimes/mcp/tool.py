@@ -64,8 +64,9 @@ class Tool:
             result = self._function(ledger, **self._checked(arguments))
             reply = Reply(result) if isinstance(result, str) else result
         except EnsembleError as error:
-            hint = f"\nhint: {text.one_line(error.hint)}" if error.hint else ""
-            reply = Reply(f"error: {text.one_line(error.message)}{hint}", failed=True)
+            reply = _refusal(error.message, error.hint)
+        except OSError as error:
+            reply = _refusal(str(error), "run `ensemble doctor`")
         remarks = "".join(f"\nwarning: {text.one_line(warning)}" for warning in warnings)
         words = text.visible(reply.text.removesuffix("\n"))
         return reply._replace(text=(words if reply.delivered else _cut(words)) + _cut(remarks))
@@ -84,6 +85,11 @@ class Tool:
         if missing := [name for name in self._required if given.get(name, []) == []]:
             raise UsageError(f"{self.name} needs {' and '.join(missing)}", hint)
         return given
+
+
+def _refusal(message: str, hint: str) -> Reply:
+    advice = f"\nhint: {text.one_line(hint)}" if hint else ""
+    return Reply(f"error: {text.one_line(message)}{advice}", failed=True)
 
 
 def _schema(kind: object) -> dict[str, Any]:
