@@ -25,12 +25,9 @@ _TICK = 2  # seconds, on the coarsest file system
 
 
 def place(directory: str | None, env: Mapping[str, str]) -> Worktree | None:
-    """The checkout to act in. A root that is set for a whole team does not give it one name."""
-    inside, root = discovery.discover(directory), discovery.configured_root(env)
-    if root is None:
-        return inside
-    named = discovery.discover(root) if os.path.exists(root) else None
-    return inside if inside and named and inside.common == named.common else named
+    """The checkout to act in."""
+    root = discovery.configured_root(env, directory)
+    return None if root and not os.path.exists(root) else discovery.discover(root or directory)
 
 
 def is_fresh(view: Glance, here: Worktree, now: float) -> bool:

@@ -80,6 +80,17 @@ def test_a_denied_edit_leaves_the_file_unchanged(clients, alice, bob, runtime):
     assert not alice.git("status", "--porcelain")
 
 
+def test_pi_s_edit_is_denied_under_a_spelling_that_it_would_mend(clients, alice, bob):
+    name = "docs/Sam\u2019s/notes.md"
+    alice.commit({name: "old\n"})
+    bob.ledger().claim(name)
+    edit = {"path": "docs/Sam's/notes.md", "edits": [{"oldText": "old", "newText": "new"}]}
+    script = clients.model.script(Call("edit", edit))
+    clients.run("pi", alice)
+    assert f"{name} is claimed by bob" in script.last.results[-1]
+    assert not alice.git("status", "--porcelain")
+
+
 @each_runtime
 def test_a_fault_of_ours_is_shown_and_blocks_nothing(clients, project, alice, runtime):
     project.git("update-ref", "refs/heads/ensemble", "main")

@@ -107,6 +107,18 @@ def test_the_settings_are_followed(project, alice, bob):
     assert Conversation(bob, env={"ENSEMBLE_GUARD": "off"}).edit("src/app.py") == ""
 
 
+def test_no_advice_names_a_send_that_would_be_refused(project, alice, bob):
+    project.ledger().claim("docs/")
+    bob.ledger().claim("src/")
+    bob.ledger().touch("README.md")
+    project.ledger().set_setting("free_text", "humans")
+    session = Conversation(alice)
+    alice.write({"src/app.py": "by a shell"})
+    for words in (session.edit("src/app.py"), session.edit("README.md"), session.stop()):
+        assert " by bob" in words and "send" not in words
+    assert "`ensemble send sam" in session.edit("docs/guide.md")
+
+
 def test_an_edit_that_passed_is_judged_again_when_claims_change(project, alice, bob):
     session = Conversation(alice)
     bob.ledger().claim("src/*.py", shared=True)

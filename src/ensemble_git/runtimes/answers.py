@@ -7,13 +7,13 @@ ids and the reader's own paths, and never another agent's reasons, patterns or b
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ensemble_git.errors import Busy, Conflict, EnsembleError, InvalidInput, ReadOnly, RemoteError
 from ensemble_git.ledger import Ledger
 from ensemble_git.project import discovery, identity
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.rules import guard, text, times, wake
+from ensemble_git.rules import guard, holding, text, times, wake
 from ensemble_git.rules.guard import Hit, Verdict
 from ensemble_git.rules.records import EXCLUSIVE, TOUCHED, Claim
 from ensemble_git.runtimes import quiet, seating
@@ -134,7 +134,8 @@ class _Hook:
             marks = Announced(self.here.common, self.me, self.call.edits_channel)
             new = marks.announce(new | situations, keep=True)
         lines = [warning for key, warning in warnings.items() if key in new]
-        advice = "The edit is allowed. Keep it small, or agree on it with `ensemble send`."
+        agree = ", or agree on it with `ensemble send`" * self._may_ask(verdict.warned)
+        advice = f"The edit is allowed. Keep it small{agree}."
         return self.call.context(f"{_bounded(lines)}\n{advice}" if lines else "")
 
     def _claim_owed(self) -> str:
@@ -219,10 +220,11 @@ class _Hook:
         }
         path, holder = typed.get(blocked[0].path, blocked[0].path), blocked[0].claim.holder
         lines = [f"ensemble: {self._sentence(hit)}." for hit in blocked]
+        ask = f' ask with `ensemble send {holder} "..."`,' * self._may_ask(blocked[:1])
         return self.call.denial(
             f"{_bounded(lines)}\nThe edit was not made; do not make it by other means. Join the"
-            f" queue with `ensemble claim {quote(_shown(path))} --queue`, ask with"
-            f' `ensemble send {holder} "..."`, or work on something else.'
+            f" queue with `ensemble claim {quote(_shown(path))} --queue`,{ask}"
+            " or work on something else."
         )
 
     def _reasons_to_go_on(self) -> str:
@@ -248,8 +250,15 @@ class _Hook:
 
     def _changed(self, hits: list[Hit]) -> str:
         lines = [f"ensemble: {self._sentence(hit)}, and is changed here." for hit in hits]
-        advice = "If you made that change, undo it, or tell the holder with `ensemble send`."
-        return f"{_bounded(lines)}\n{advice}" if lines else ""
+        if not lines:
+            return ""
+        tell = ", or tell the holder with `ensemble send`" * self._may_ask(hits)
+        return f"{_bounded(lines)}\nIf you made that change, undo it{tell}."
+
+    def _may_ask(self, hits: Sequence[Hit]) -> bool:
+        """Agents obey advice, so none is given that the setting `free_text` would refuse."""
+        state, holders = self.ledger.state(), {hit.claim.holder for hit in hits} or {self.me}
+        return all(holding.may_ask(state, self.me, holder) for holder in holders)
 
     def _sentence(self, hit: Hit) -> str:
         verb = {EXCLUSIVE: "is claimed by", TOUCHED: "was also edited by"}

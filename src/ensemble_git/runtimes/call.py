@@ -26,6 +26,7 @@ EVENTS = (START, END, STOP, EDIT, SUBAGENT, *ACTIVITY)
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 
 _PATCH_HEADINGS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
+_LONGEST_PATH = 4096
 
 
 class Call:
@@ -88,4 +89,12 @@ def _edited(fields: dict[str, Any]) -> list[str]:
         ]
     else:
         found = [given.get("file_path") or given.get("notebook_path")] * (tool in EDIT_TOOLS)
-    return [path for path in dict.fromkeys(found) if path and "\0" not in path]
+    return [path for path in dict.fromkeys(found) if path and _can_be_file(path)]
+
+
+def _can_be_file(path: str) -> bool:
+    """Asking the disk about any other name would fail, and cost the verdict on the rest."""
+    try:
+        return len(os.fsencode(path)) <= _LONGEST_PATH and "\0" not in path
+    except UnicodeEncodeError:
+        return False

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ensemble_git.project.discovery import Worktree
 
 _OPTIONS = {"--agent": "agent", "--from": "agent", "--root": "root"}
+_MOST_MIB = 32  # the input holds all that a tool wrote or returned
 
 
 def main(arguments: list[str]) -> int:
@@ -41,7 +42,12 @@ def run(runtime: str, wake: bool, agent: str = "", root: str = "") -> int:
     env = {**os.environ, "ENSEMBLE_ROOT": root} if root else os.environ
     call = here = None
     try:
-        call = Call(runtime, sys.stdin.buffer.read().decode(errors="replace"), env, agent)
+        document = sys.stdin.buffer.read((_MOST_MIB << 20) + 1)
+        if len(document) > _MOST_MIB << 20:
+            warning = f"ensemble: a hook's input was over {_MOST_MIB} MiB, so it was not checked."
+            print(with_warning("", warning))
+            return 0
+        call = Call(runtime, document.decode(errors="replace"), env, agent)
         is_ours = call.event in EVENTS and (call.event != EDIT or call.paths)
         here = _checkout(call) if is_ours else None
         if here is None:

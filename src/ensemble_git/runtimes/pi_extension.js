@@ -1,8 +1,9 @@
 // Written by `ensemble setup`, which replaces or removes this file.
 // It only translates: every decision is made by `ensemble hook pi`.
 import { execFile } from "node:child_process";
+import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const { program, hasMcp } = { program: null, hasMcp: null };
@@ -27,6 +28,19 @@ function payload(ctx, event, fields) {
 function absolute(path, cwd) {
   if (path.startsWith("file://")) return fileURLToPath(path);
   return resolve(cwd, path.replace(/^~(?=\/|$)/, homedir));
+}
+
+// When there is no such file, Pi's `edit` takes one whose apostrophes, spaces or accents differ.
+function onDisk(path) {
+  if (existsSync(path)) return path;
+  const plain = (name) => name.normalize().replace(/\u2019/g, "'").replace(/\s/g, " ");
+  const [folder, name] = [onDisk(dirname(path)), basename(path)];
+  try {
+    const alike = readdirSync(folder).filter((found) => plain(found) === plain(name));
+    return join(folder, alike.includes(name) ? name : (alike[0] ?? name));
+  } catch {
+    return path;
+  }
 }
 
 function show(ctx, text, level) {
@@ -105,7 +119,8 @@ export default function (pi) {
 
   pi.on("tool_call", async ({ toolName, toolCallId, input }, ctx) => {
     if (!["edit", "write"].includes(toolName)) return;
-    const tool_input = { file_path: absolute(input.path, ctx.cwd) };
+    const path = absolute(input.path, ctx.cwd);
+    const tool_input = { file_path: toolName === "edit" ? onDisk(path) : path };
     const reply = await hook(ctx, "PreToolUse", { tool_name: "Edit", tool_input });
     if (reply.permissionDecision) return { block: true, reason: reply.permissionDecisionReason };
     warnings.set(toolCallId, reply.additionalContext);
