@@ -28,7 +28,8 @@ def top(session: Session, once: bool) -> None:
     if session.as_json:
         from ensemble_git.views import situation
 
-        session.write(session.json(situation.shape(situation.latest(ledger, ledger.conflicts()))))
+        team = situation.latest(ledger, situation.forecast(ledger))
+        session.write(session.json(situation.shape(team)))
         return
     with needing("ui", "ensemble top"):
         from rich.console import Console

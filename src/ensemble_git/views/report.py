@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
-from ensemble_git.project.forecast import Outlook
 from ensemble_git.rules import patterns, text, times
 from ensemble_git.rules.delivery import Send
 from ensemble_git.rules.events import Event
@@ -58,7 +56,7 @@ def build(ledger: Ledger, since: str = "") -> Report:
     latest = next(ledger.events()).time
     start = times.moment(since, ledger.now()) if since else times.later(latest, -_DAY)
     events = list(islice(_period(ledger, start), most + 1))
-    events, is_cut, outlook = events[:most], len(events) > most, _forecast(ledger)
+    events, is_cut, outlook = events[:most], len(events) > most, situation.forecast(ledger)
     team = situation.read(ledger, outlook, events)
     claims = ledger.claims(touches=True).rows
     strains = list(territory.strains(claims, team.queue, events, outlook))
@@ -95,14 +93,6 @@ def _period(ledger: Ledger, start: str) -> Iterator[Event]:
             yield event
         elif older > _PATIENCE:
             return
-
-
-def _forecast(ledger: Ledger) -> Outlook | None:
-    try:
-        return ledger.conflicts()
-    except EnsembleError as error:
-        ledger.warn(f"the report has no forecast of conflicts: {error.message}")
-        return None
 
 
 def _conversation(ledger: Ledger, request: Message, waiting_on: list[str]) -> Conversation:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
 from ensemble_git.ledger.agents import Presence
 from ensemble_git.present import shapes
@@ -109,6 +110,15 @@ def read(ledger: Ledger, outlook: Outlook | None, events: Sequence[Event]) -> Si
 def latest(ledger: Ledger, outlook: Outlook | None) -> Situation:
     fixed = ledger.snapshot()
     return read(fixed, outlook, list(islice(fixed.events(), 200)))
+
+
+def forecast(ledger: Ledger) -> Outlook | None:
+    """All the rest can be shown without it."""
+    try:
+        return ledger.conflicts()
+    except EnsembleError as error:
+        ledger.warn(f"there is no forecast of conflicts: {error.message}")
+        return None
 
 
 def by_holder(claims: Sequence[Claim]) -> dict[str, list[Claim]]:
