@@ -67,7 +67,7 @@ def test_the_keys_of_pi_shepherd(tmp_path):
     )
     define(tmp_path, "sheep", more=keys)
     found = definitions.read(str(tmp_path / "sheep.md"))
-    assert found.role == ("sheep", "Mine", "Prompt", True, "", "", "", (), True, True, False)
+    assert found.role == ("sheep", "Mine", "Prompt", True, "", "", "", (), True, True, False, True)
     assert not found.unknown
 
 
@@ -115,6 +115,12 @@ def test_one_bad_file_is_skipped_and_nothing_runs_in_its_place(project, stand_in
     assert "ignored colour" in done.stderr
     with pytest.raises(InvalidInput, match="no front matter"):
         spawn(project, "worker")
+
+
+def test_spawn_names_a_key_that_it_ignores(project, stand_ins):
+    define(Path.home() / ".agents/agents", "typo", more="tool: read\n")
+    spawn(project, "typo")
+    assert [warning.rpartition(": ")[2] for warning in project.warnings] == ["ignored tool"]
 
 
 def test_a_project_s_definition_runs_only_as_it_was_approved(project, stand_ins):

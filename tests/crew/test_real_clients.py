@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from crew.observing import becomes, outcome, shown, spawn, status
-from runtimes.real_clients import RUNTIMES, until
+from runtimes.real_clients import RUNTIMES, tmux, until
 from runtimes.scripted_model import Mcp, Say, Shell, Write
 
 from ensemble_git.crew.crew import Crew
@@ -160,7 +160,18 @@ def test_new_work_wakes_an_interrupted_child(clients, project, runtime, place):
     until(stall.reached.is_set, lambda: shown(project, "scout"))
     crew.interrupt("scout")
     script(clients, "scout", INBOX, done("three"))
-    assert outcome(project, crew.delegate("scout", "3")) == ("done", "three")
+    assert outcome(project, project.ledger().send("scout", "3").id) == ("done", "three")
+
+
+def test_delegate_starts_a_child_that_a_person_interrupted(clients, project):
+    project.ledger().set_setting("wake_batch", "0s")
+    script(clients, "scout", INBOX, stall := Stall())
+    spawn(project, "scout", runtime="pi", place="tmux", task="1")
+    until(stall.reached.is_set, lambda: shown(project, "scout"))
+    tmux("send-keys", "-t", status(project, "scout").member.run.pane.id, "Escape")
+    becomes(project, "scout", "idle")
+    script(clients, "scout", INBOX, done("two"))
+    assert outcome(project, Crew(project.ledger()).delegate("scout", "2")) == ("done", "two")
 
 
 @both_places
@@ -217,6 +228,19 @@ def test_a_definition_s_keys_reach_the_model(clients, project, runtime):
     assert 'Say "é 🙂" \\ twice.' in talk.last.text
     assert "House rules" not in talk.last.text
     assert status(project, "own").model == model
+
+
+@both_places
+def test_pi_s_documentation_is_omitted_on_request(clients, project, place):
+    project.ledger().set_setting("wake_batch", "0s")
+    for name, omit in (("full", False), ("bare", True)):
+        path = Path.home() / f"{name}.md"
+        path.write_text(f"---\nname: {name}\ndescription: x\nomit-pi-documentation: {omit}\n---\n")
+        talk = script(clients, name, INBOX, done("ok"))
+        spawn(project, str(path), runtime="pi", place=place)
+        assert outcome(project, Crew(project.ledger()).delegate(name, "Go")) == ("done", "ok")
+        assert {"Pi documentation" in request.text for request in talk.requests} == {not omit}
+        assert "running inside pi" in talk.last.text
 
 
 def test_a_lead_agent_starts_a_child_through_mcp(clients, project):

@@ -25,7 +25,11 @@ _claim_option = _option(
     "--claim", "claims", multiple=True, metavar="PATH", help="Give it this claim. May be repeated."
 )
 _timeout_option = _option(
-    "--timeout", metavar="DURATION", help="The request's time. Default: the setting crew_timeout."
+    "--due",
+    "--timeout",
+    "timeout",
+    metavar="DURATION",
+    help="The request's time. Default: the setting crew_timeout.",
 )
 
 
@@ -55,7 +59,7 @@ def roles(session: Session) -> None:
     for path, reason in skipped:
         session.warn(f"skipped {path}: {reason}")
     for found in (entry.definition for entry in entries if entry.definition.unknown):
-        session.warn(f"{found.path}: ignored {text.excerpt(text.listing(list(found.unknown)))}")
+        session.warn(found.remark)
     session.emit(lambda: list(map(reports.role_shape, entries)), lambda: reports.roles(entries))
 
 
@@ -160,7 +164,7 @@ def read(session: Session, name: str, lines: int) -> None:
 @command("interrupt", crew)
 @click.argument("name")
 def interrupt(session: Session, name: str) -> None:
-    """Stop a member's turn. Its requests stay open; `delegate` or `resume` sets it going."""
+    """Stop a member's turn. Its requests stay open; new mail or `resume` sets it going."""
     member = Crew(session.ledger).interrupt(name)
     session.emit(lambda: reports.member_shape(member), lambda: f"interrupted {member.name}")
 

@@ -32,15 +32,28 @@ def is_paused(member: Member) -> bool:
     """Interrupted by a command or by hand, with no turn since."""
     if member.run.place == panes.HEADLESS:
         return member.run.interrupted and not member.run.turn.pid
-    state = transcripts.state(member)
-    return state == "interrupted" or (member.run.interrupted and not state)
+    return transcripts.state(member) == "interrupted" or is_left_to_watcher(member)
+
+
+def is_left_to_watcher(member: Member) -> bool:
+    """After Escape no runtime wakes itself. If a person pressed it, the next move is theirs."""
+    if not member.run.interrupted:
+        return False
+    # A transcript lags, so the turn that was stopped may have added to it.
+    return transcripts.states(member) in ([], ["interrupted"], ["busy", "interrupted"])
+
+
+def waits_for_person(member: Member) -> bool:
+    is_in_pane = member.run.place != panes.HEADLESS
+    return is_in_pane and is_paused(member) and not is_left_to_watcher(member)
 
 
 def interrupt(ledger: Ledger, roster: Roster, member: Member) -> None:
     """A headless runner sees the record change. A terminal gets the Escape key."""
     pending = tuple(item.key for item in ledger.acting_as(member.name).pending())
     quiet_until = str(transcripts.size(member.conversation))
-    roster.change_run(member, interrupted=True, dismissed=pending, quiet_until=quiet_until)
+    if member.run.place == panes.HEADLESS or is_working(member):
+        roster.change_run(member, interrupted=True, dismissed=pending, quiet_until=quiet_until)
     panes.named(member.run.place, ledger.env).press_escape(member)
 
 

@@ -49,8 +49,8 @@ class Crew(Starting):
         if not self.roster.is_running(member := self.roster.get(name)):
             reason = member.run.ended or "its process ended"
             duties.block(self.ledger, member.name, self.ledger.message(request), reason)
-        elif member.run.place != panes.HEADLESS and control.is_paused(member):
-            # After Escape, a terminal waits for a person, and no mail wakes it.
+        elif control.waits_for_person(member):
+            # A person pressed Escape, so no mail wakes it.
             try:
                 self.resume(name)
             except EnsembleError as error:

@@ -35,6 +35,7 @@ class Role(NamedTuple):
     omit_system_prompt: bool = False
     omit_context_files: bool = False
     user_invocable: bool = True
+    omit_pi_documentation: bool = False
 
 
 class Definition(NamedTuple):
@@ -48,6 +49,10 @@ class Definition(NamedTuple):
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.source.encode()).hexdigest()
+
+    @property
+    def remark(self) -> str:
+        return f"{self.path}: ignored {text.excerpt(text.listing(list(self.unknown)))}"
 
 
 def read(path: str) -> Definition:
@@ -142,6 +147,7 @@ def _role(fields: dict[str, Any], prompt: str) -> Role:
         _flag(fields, "omit-system-prompt", False),
         _flag(fields, "omit-context-files", False),
         _flag(fields, "user-invocable", True),
+        _flag(fields, "omit-pi-documentation", False),
     )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import shlex
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from ensemble_git.crew import environment
 from ensemble_git.crew.members import Member, Pane
 from ensemble_git.errors import EnsembleError, InvalidInput
 from ensemble_git.rules import text
+from ensemble_git.runtimes import tmux
 
 HEADLESS = "headless"
 _SESSION = "ensemble"
@@ -29,6 +31,9 @@ class Place(Protocol):
         """What the pane shows; "" when there is none."""
 
     def press_escape(self, member: Member) -> None: ...
+
+    def enter(self, member: Member, line: str) -> None:
+        """Type a line, and Enter."""
 
     def close(self, member: Member) -> None:
         """Close the pane if it is still the one that `open` made."""
@@ -64,6 +69,9 @@ class Headless:
     def press_escape(self, member: Member) -> None:
         pass
 
+    def enter(self, member: Member, line: str) -> None:
+        pass
+
     def close(self, member: Member) -> None:
         pass
 
@@ -93,10 +101,20 @@ class Tmux:
         return self._on_pane(member, "capture-pane", "-p", "-J", "-S", f"-{lines}")
 
     def press_escape(self, member: Member) -> None:
-        self._on_pane(member, "send-keys", "Escape")
+        self._send(member, "\x1b")
+
+    def enter(self, member: Member, line: str) -> None:
+        self._send(member, line)
+        time.sleep(tmux.PASTE_PAUSE)
+        self._send(member, "\r")
 
     def close(self, member: Member) -> None:
         self._on_pane(member, "kill-pane")
+
+    def _send(self, member: Member, typed: str) -> None:
+        """Unlike keys, a paste reaches this pane alone, and also while its user scrolls."""
+        self._ask(member.run.pane, "set-buffer", "-b", member.run.mark, typed)
+        self._on_pane(member, "paste-buffer", "-d", "-b", member.run.mark)
 
     def _on_pane(self, member: Member, verb: str, *arguments: str) -> str:
         """A new server numbers its panes from the start again, so the id is not proof."""
@@ -141,6 +159,9 @@ class Herdr:
 
     def press_escape(self, member: Member) -> None:
         self._on_pane(member, "send-keys", "esc")
+
+    def enter(self, member: Member, line: str) -> None:
+        self._on_pane(member, "run", line)
 
     def close(self, member: Member) -> None:
         self._on_pane(member, "close")

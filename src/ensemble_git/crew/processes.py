@@ -13,7 +13,7 @@ import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ensemble_git.runtimes.processes import variables
+from ensemble_git.runtimes.processes import every_id, status, variables
 
 MARK = "ENSEMBLE_CREW"
 _HAS_PROC = sys.platform == "linux"
@@ -46,8 +46,7 @@ def started_with(name: str, value: str) -> set[int]:
         listing = _ps("-A", "-ww", "-E" if sys.platform == "darwin" else "e", "-o", "pid=,command=")
         rows = (line for line in listing.splitlines() if f" {name}={value} " in f"{line} ")
         return {int(line.split()[0]) for line in rows}
-    pids = map(int, filter(str.isdecimal, os.listdir("/proc")))
-    return {pid for pid in pids if variables(pid, (name,)).get(name) == value}
+    return {pid for pid in every_id() if variables(pid, (name,)).get(name) == value}
 
 
 def tree(mark: str, roots: Collection[Process] = ()) -> set[Process]:
@@ -91,14 +90,10 @@ def _table(only: int = 0) -> Iterator[tuple[Process, int]]:
             if state[0] != "Z":
                 yield Process(int(pid), started.strip()), int(parent)
         return
-    for pid in [str(only)] if only else filter(str.isdecimal, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].decode().split()
-        except OSError:
-            continue
-        if fields and fields[0] not in "ZX":
-            yield Process(int(pid), fields[19]), int(fields[1])
+    for one in [only] if only else every_id():
+        fields = status(one)
+        if fields[0] not in ("", "Z", "X"):
+            yield Process(one, fields[19]), int(fields[1])
 
 
 def _ps(*arguments: str | int) -> str:

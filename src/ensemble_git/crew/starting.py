@@ -32,7 +32,7 @@ from ensemble_git.project import changes, discovery, identity
 from ensemble_git.rules import text, values
 from ensemble_git.rules.turn import check_text
 from ensemble_git.runtimes import wiring
-from ensemble_git.runtimes.runtime import has_mcp
+from ensemble_git.runtimes.runtime import ADD_MCP, has_mcp
 
 _START_LIMIT = 30
 
@@ -178,6 +178,9 @@ class Starting(Base):
             role = role._replace(model="")
         for wish in LAUNCHERS[runtime].ignored(role):
             ledger.warn(f"{role.name} does not get {wish}")
+        # A misspelt `tools` would otherwise give it every tool, in silence.
+        if entry.definition.unknown:
+            ledger.warn(entry.definition.remark)
         return role._replace(runtime=runtime, model=order.model or role.model)
 
     def _some_runtime(self, model: str) -> str:
@@ -196,8 +199,7 @@ class Starting(Base):
             )
         if not has_mcp():
             raise InvalidInput(
-                "a member answers through the MCP server, which is not installed",
-                "install `ensemble-git[mcp]`",
+                "a member answers through the MCP server, which is not installed", ADD_MCP
             )
 
     def _check_grants(self, order: Order, role: Role) -> None:

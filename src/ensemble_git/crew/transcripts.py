@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 from collections.abc import Mapping
+from itertools import groupby
 
 from ensemble_git.crew.launchers import LAUNCHERS
 from ensemble_git.crew.launchers.launcher import Heard
@@ -59,10 +60,14 @@ def read(conversation: Conversation | None, start: int) -> tuple[list[Heard], in
     return heard, start + len(lines + newline)
 
 
+def states(member: Member) -> list[str]:
+    """Each change between busy, idle and interrupted since the run began or was interrupted."""
+    kinds = (fact.kind for fact in read(member.conversation, int(member.run.quiet_until))[0])
+    return [kind for kind, _ in groupby(k for k in kinds if k in ("busy", "idle", "interrupted"))]
+
+
 def state(member: Member) -> str:
-    """The last of busy, idle and interrupted since the run began or was interrupted; or ""."""
-    facts = reversed(read(member.conversation, int(member.run.quiet_until))[0])
-    return next((fact.kind for fact in facts if fact.kind in ("busy", "idle", "interrupted")), "")
+    return "".join(states(member)[-1:])
 
 
 def model(conversation: Conversation | None) -> str:

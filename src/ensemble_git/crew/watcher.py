@@ -13,7 +13,7 @@ from ensemble_git.crew.launchers import LAUNCHERS
 from ensemble_git.crew.members import Member, Roster
 from ensemble_git.errors import EnsembleError
 from ensemble_git.ledger import Ledger
-from ensemble_git.rules import times
+from ensemble_git.rules import times, wake
 from ensemble_git.runtimes import waking
 
 _POLL = 0.25
@@ -83,9 +83,16 @@ class Watcher:
     def _wake(self, member: Member) -> None:
         """Beside the runtime's own waker, if it has one: only one of them gets a notice."""
         launcher, conversation = LAUNCHERS[member.role.runtime], member.run.conversation
-        if not launcher.wake(conversation, "") or not self._ledger.pending():
+        if not (member.run.interrupted or launcher.wake(conversation, "")):
             return
-        if time.monotonic() >= self._retry_at and transcripts.state(member) == "idle":
+        news = wake.wake_time(self._ledger.pending(), set(member.run.dismissed), 0, 0)
+        if news is None or time.monotonic() < self._retry_at:
+            return
+        if control.is_left_to_watcher(member):
+            with waking.next_notice(self._ledger) as notice:
+                if notice:
+                    panes.named(member.run.place, os.environ).enter(member, notice)
+        elif launcher.wake(conversation, "") and transcripts.state(member) == "idle":
             with waking.next_notice(self._ledger) as notice:
                 if notice:
                     self._retry_at = time.monotonic() + _RETRY

@@ -127,12 +127,16 @@ def begin_waking(env: Env) -> bool:
 def wake(call: Call, notice: str) -> int | None:
     import subprocess
 
-    command = ["codex", "queue", "--thread", call.session_id, "--message", notice]
     try:
-        subprocess.run(command, check=True, timeout=60)
+        subprocess.run(queueing(call.session_id, notice), check=True, timeout=60)
     except subprocess.SubprocessError as error:
         raise LedgerUnavailable("`codex queue` failed") from error
     return None
+
+
+def queueing(thread: str, notice: str) -> list[str]:
+    """The command that starts a turn in an idle terminal."""
+    return ["codex", "queue", "--thread", thread, "--message", notice]
 
 
 def _server() -> Json:

@@ -8,7 +8,7 @@ from ensemble_git.ledger.findings import INFO, PASS, WARN, Finding
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.runtimes import pieces, wiring
 from ensemble_git.runtimes.pieces import Piece
-from ensemble_git.runtimes.runtime import Env, has_mcp, program
+from ensemble_git.runtimes.runtime import ADD_MCP, Env, has_mcp, program
 
 
 def findings(here: Worktree, env: Env) -> list[Finding]:
@@ -36,7 +36,7 @@ def _of_runtime(name: str, here: Worktree, env: Env) -> list[Finding]:
     for piece in expected:
         label = f"{name}-{piece.name.replace(' ', '-')}"
         if piece.name.startswith("mcp") and not has_mcp():
-            hint = f"install 'ensemble-git[mcp]', then {again}"
+            hint = f"{ADD_MCP}, then {again}"
             found += [Finding(label, WARN, "the server cannot start", hint)] * (piece.name == "mcp")
         elif fault := faults[piece.name]:
             found.append(Finding(label, WARN, f"{fault} in {piece.path}", again))

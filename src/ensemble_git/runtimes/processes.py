@@ -9,7 +9,7 @@ from ensemble_git import gitfiles
 
 def stamp(pid: int) -> str:
     """A name for a process that a later one with the same id does not share."""
-    return f"{pid}.{_status(pid)[19]}"
+    return f"{pid}.{status(pid)[19]}"
 
 
 def is_alive(process: str) -> bool:
@@ -20,7 +20,7 @@ def is_alive(process: str) -> bool:
         pass
     except (ProcessLookupError, ValueError):
         return False
-    return stamp(int(pid)) == process and _status(int(pid))[0] != "Z"
+    return stamp(int(pid)) == process and status(int(pid))[0] != "Z"
 
 
 def arguments(pid: int) -> list[str]:
@@ -41,19 +41,23 @@ def variables(pid: int, names: tuple[str, ...]) -> dict[str, str]:
 def in_terminals(program: str, directory: str) -> list[int]:
     """The user's processes of `program` that read a terminal in `directory`, oldest first."""
     found, directory = [], os.path.realpath(directory)
-    for pid in filter(str.isdecimal, os.listdir("/proc")) if sys.platform == "linux" else ():
+    for pid in every_id() if sys.platform == "linux" else ():
         with contextlib.suppress(OSError):
             if (
-                _read(int(pid), "comm") == program
+                _read(pid, "comm") == program
                 and os.readlink(f"/proc/{pid}/cwd") == directory
                 and os.readlink(f"/proc/{pid}/fd/0").startswith(("/dev/pts/", "/dev/tty"))
             ):
-                found.append(int(pid))
-    return sorted(found, key=lambda pid: int(_status(pid)[19] or 0))
+                found.append(pid)
+    return sorted(found, key=lambda pid: int(status(pid)[19] or 0))
 
 
-def _status(pid: int) -> list[str]:
-    """The fields of proc_pid_stat(5), from the state on."""
+def every_id() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdecimal()]
+
+
+def status(pid: int) -> list[str]:
+    """The fields of proc_pid_stat(5), from the state on. All are empty once it is gone."""
     return _read(pid, "stat").rpartition(")")[2].split() or [""] * 20
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Env = Mapping[str, str]
 SERVER = "ensemble"
+ADD_MCP = "add the `mcp` extra, as with `pipx inject ensemble-git mcp`"
 EVERYWHERE = "every repository of yours that has a ledger, with all its worktrees"
 
 

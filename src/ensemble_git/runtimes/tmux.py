@@ -9,7 +9,7 @@ from ensemble_git.ledger import Ledger
 from ensemble_git.rules import text
 from ensemble_git.runtimes import processes, waking
 
-_PASTE_PAUSE = 0.4  # or an agent takes the line and its Enter for one paste
+PASTE_PAUSE = 0.4  # or an agent takes the line and its Enter for one paste
 
 
 class Pane:
@@ -37,7 +37,7 @@ class Pane:
 
     def type(self, line: str) -> None:
         self._tmux("send-keys", "-t", self.id, "-l", "--", line)
-        time.sleep(_PASTE_PAUSE)
+        time.sleep(PASTE_PAUSE)
         self.is_ready()
         self._tmux("send-keys", "-t", self.id, "Enter")
 

@@ -11,11 +11,11 @@ from ensemble_git.project import discovery
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.runtimes import pieces
 from ensemble_git.runtimes.pieces import Piece
-from ensemble_git.runtimes.runtime import Env, Runtime, SessionWiring, has_mcp, program
+from ensemble_git.runtimes.runtime import ADD_MCP, Env, Runtime, SessionWiring, has_mcp, program
 from ensemble_git.store import disk
 
 NAMES = ("claude", "codex", "pi")
-NO_MCP = "the MCP server needs its extra; install 'ensemble-git[mcp]', then run this again"
+NO_MCP = f"the MCP server is not installed; {ADD_MCP}, then run this again"
 
 _EXCLUDED = "# ensemble setup"
 

@@ -11,6 +11,7 @@ from ensemble_git.crew.definitions import Role
 from ensemble_git.crew.launchers.launcher import Heard, Launch, option, words_of
 from ensemble_git.crew.members import Member
 from ensemble_git.rules import times
+from ensemble_git.runtimes.codex import queueing
 from ensemble_git.runtimes.runtime import SERVER, home
 
 _EFFORTS = {"off": "none", "max": "xhigh"}
@@ -89,7 +90,7 @@ class Codex:
 
     def wake(self, conversation: str, notice: str) -> list[str]:
         """Codex runs no hook that its user has not reviewed."""
-        return ["codex", "queue", "--thread", conversation, "--message", notice]
+        return queueing(conversation, notice)
 
 
 def _toml(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -20,6 +21,7 @@ from ensemble_git.runtimes.runtime import SERVER, home
 _READING = ("read", "grep", "find", "ls")
 _SPELLINGS = {tool: tool for tool in (*_READING, "bash", "edit", "write")} | {"glob": "find"}
 _ENDINGS = {"toolUse": Heard("busy"), "aborted": Heard("interrupted")}
+_WITHOUT_DOCS = os.path.join(os.path.dirname(__file__), "pi_without_docs.js")
 
 
 class Pi:
@@ -37,6 +39,7 @@ class Pi:
             *option("--thinking", role.thinking),
             *option("--tools", ",".join([*tools, f"mcp__{SERVER}__*"]) if tools else ""),
             *(["--no-context-files"] if role.omit_context_files else []),
+            *option("-e", _WITHOUT_DOCS if role.omit_pi_documentation else ""),
             *(["--print"] if launch.headless else []),
             *option("--", launch.prompt),
         ]
