@@ -1,5 +1,7 @@
 """An entry as an operation. It takes the usual steps, at the entry's time, and tells nobody."""
 
+from functools import lru_cache
+
 from ensemble_git.errors import InvalidInput
 from ensemble_git.importer.entries import ID_PREFIX, Entry, Problem
 from ensemble_git.importer.places import Places
@@ -71,16 +73,17 @@ class Carrier:
             return
         old = self._end(turn, entry) if entry.action != RETRY else None
         one_file = target.files_only and not patterns.is_glob(target.path)
-        ttl = settings.term(state.settings.lease)
+        rules = state.settings
+        ttl, expires = _lease(rules.lease, self._now)
         claim = Claim(
             _claim_id(entry.earlier if entry.action == RETRY else entry.id),
             target.path,
             turn.agent,
             entry.time,
             files_only=target.files_only,
-            exempt=one_file and state.settings.is_unguarded(target.path),
+            exempt=one_file and rules.is_unguarded(target.path),
             ttl=ttl,
-            expires=times.later(self._now, ttl) if ttl else "",
+            expires=expires,
             clock=self._clone if ttl else "",
         )
         if any(held.held_by(turn.agent) for held in state.claims.on(claim.path)):
@@ -139,6 +142,12 @@ class Carrier:
 
     def _report(self, entry: Entry, what: str) -> None:
         self.problems.append(Problem(entry.where, what))
+
+
+@lru_cache(1)
+def _lease(term: str, now: str) -> tuple[int, str]:
+    ttl = settings.term(term)
+    return ttl, times.later(now, ttl) if ttl else ""
 
 
 def _claim_id(entry_id: str) -> str:

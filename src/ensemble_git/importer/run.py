@@ -1,7 +1,7 @@
 """Writing a folder's entries to the ledger, a chunk at a time. Stopping between two is safe."""
 
-from collections import ChainMap, Counter
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 from ensemble_git.errors import LedgerUnavailable
@@ -44,7 +44,7 @@ class Run:
         """Decide everything on one draft, which is then thrown away."""
         state, position = self._store.state(), self._store.tip().position
         for done, entry in enumerate(entries, 1):
-            if event := self._decide(state, position + done, entry, self._actions):
+            if event := self._decide(state, position + done, entry, {}):
                 self._actions[event.id] = event.action
                 self.added[event.action] += 1
             progress(done, len(entries))
@@ -61,21 +61,24 @@ class Run:
         self._actions |= self._imported(transaction.base.commit, self._scanned)
         self._scanned = transaction.base.commit
         added: dict[str, str] = {}
-        actions = ChainMap(added, self._actions)
+        state = transaction.draft()
         for entry in entries:
-            state = transaction.draft()
-            if event := self._decide(state, transaction.tip.position + 1, entry, actions):
+            if event := self._decide(state, transaction.tip.position + 1, entry, added):
                 transaction.commit(state, event)
                 added[event.id] = event.action
+            else:
+                state = transaction.draft()
         return added
 
     def _decide(
-        self, state: State, position: int, entry: Entry, actions: Mapping[str, str]
+        self, state: State, position: int, entry: Entry, added: dict[str, str]
     ) -> Event | None:
-        if entry.id in actions:
+        if entry.id in added or entry.id in self._actions:
             return None
-        if entry.action == RETRY and actions.get(entry.earlier) != WITHOUT_EFFECT:
-            return None
+        if entry.action == RETRY:
+            first_try = added.get(entry.earlier) or self._actions.get(entry.earlier)
+            if first_try != WITHOUT_EFFECT:
+                return None
         known = state.agents.get(entry.agent)
         if entry.messages and entry.action != "retire" and known is None:
             return None  # it has no mail to mark, and is not to be brought back for that

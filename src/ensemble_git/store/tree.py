@@ -55,34 +55,39 @@ def differences(
 
 
 class Tree:
+    """Sealing keeps all that was read, so one tree serves a run of events best."""
+
     def __init__(self, objects: Objects, root: bytes) -> None:
         self._objects = objects
         self._root = root
         self._edited: dict[str, Entries] = {}
         self._found: dict[str, Entries] = {}  # every directory that was looked at, edited or not
         self._unsorted: set[str] = set()
+        self._raw: dict[str, bytes] = {}  # files, and directories that are not being edited
         self._written: dict[str, bytes] = {}
         self._removed: set[bytes] = set()
 
     def read(self, path: str) -> bytes | None:
-        if path in self._written:
-            return self._written[path]
-        directory, name = _split(path)
-        entry = (self._found.get(directory) or self._entries(directory)).get(name)
-        return self._objects.read(entry[-20:], path=path) if entry else None
+        data = self._raw.get(path)
+        if data is None:
+            directory, name = _split(path)
+            if entry := self._entries(directory).get(name):
+                data = self._raw[path] = self._objects.read(entry[-20:], path=path)
+        return data
 
     def write(self, path: str, data: bytes) -> None:
         directory, name = _split(path)
         entry = b"100644 %b\0%b" % (name.encode(), object_id(BLOB, data))
         if self._entries(directory).get(name) != entry:
             self._put(directory, name, entry)
-            self._written[path] = data
+            self._raw[path] = self._written[path] = data
 
     def remove(self, path: str) -> None:
         directory, name = _split(path)
         if name not in self._entries(directory):
             return
         entry = self._edit(directory).pop(name)
+        self._raw.pop(path, None)
         if self._written.pop(path, None) is None:
             self._removed.add(entry[-20:])
         if directory and not self._edited[directory]:
@@ -90,19 +95,16 @@ class Tree:
             self.remove(directory)
 
     def names(self, directory: str, containing: str = "") -> list[str]:
-        if containing and directory not in self._found and self._lacks(directory, containing):
+        if containing and not self._may_hold(directory, containing.removesuffix("/").encode()):
             return []
         listing = self._entries(directory)
         found = [name for name in listing if containing in name] if containing else list(listing)
         return sorted(found) if directory in self._unsorted else found
 
     def search(self, directory: str, containing: str = "") -> list[str]:
-        needle, edited, read = containing.encode(), self._edited, self._objects.read
-        found: list[str] = []
-        for name, entry in self._entries(directory).items():
-            folder = directory + name
-            # Most folders are ruled out by their raw bytes, without being parsed.
-            if folder in edited or needle in read(entry[-20:], path=folder):
+        needle, found = containing.encode(), list[str]()
+        for name in self._entries(directory):
+            if self._may_hold(folder := directory + name, needle):
                 found += [folder + item for item in self._entries(folder) if containing in item]
         return sorted(found)
 
@@ -110,7 +112,7 @@ class Tree:
         """Return the root. With `save`, the new objects join those pending."""
         objects, edited = self._objects, self._edited
         for path in self._unsorted & edited.keys():
-            edited[path] = dict(sorted(edited[path].items()))
+            edited[path] = self._found[path] = dict(sorted(edited[path].items()))
         for path, data in self._written.items():
             directory, name = _split(path)
             # A file that only changed its name is on disk already.
@@ -121,31 +123,30 @@ class Tree:
             directory, name = _split(path)
             old = edited[directory][name][-20:] if path else self._root
             objects.forget(old)
-            oid = objects.add(TREE, b"".join(listing.values()), old, save)
+            raw = self._raw[path] = b"".join(listing.values())
+            oid = objects.add(TREE, raw, old, save)
             objects.listings[oid] = listing
             if path:
                 edited[directory][name] = b"40000 %b\0%b" % (name[:-1].encode(), oid)
             else:
                 self._root = oid
-        self._edited, self._found, self._written, self._removed = {}, {}, {}, set()
-        self._unsorted = set()
+        self._edited, self._written, self._removed, self._unsorted = {}, {}, set(), set()
         return self._root
 
     def _entries(self, path: str) -> Entries:
         listing = self._found.get(path)
         if listing is None:
-            listing = self._found[path] = entries(self._objects, self._oid(path), path)
+            directory, name = _split(path)
+            oid = self._entries(directory).get(name, EMPTY)[-20:] if path else self._root
+            listing = self._found[path] = entries(self._objects, oid, path)
         return listing
 
-    def _oid(self, path: str) -> bytes:
-        """Of a directory, before any edit."""
-        directory, name = _split(path)
-        return self._entries(directory).get(name, EMPTY)[-20:] if path else self._root
-
-    def _lacks(self, path: str, text: str) -> bool:
-        """Whether a directory's raw bytes rule out any name with `text`, which spares parsing."""
-        oid = self._oid(path)
-        return not oid or text.removesuffix("/").encode() not in self._objects.read(oid, path=path)
+    def _may_hold(self, path: str, needle: bytes) -> bool:
+        """Most directories are ruled out by their raw bytes, without being parsed."""
+        raw = self._raw.get(path)
+        if raw is None and (not path or path in self._edited):
+            return True
+        return needle in (raw or self.read(path) or b"")
 
     def _edit(self, path: str) -> Entries:
         listing = self._edited.get(path)
@@ -156,6 +157,7 @@ class Tree:
                 if name not in self._edit(directory):
                     self._put(directory, name, EMPTY)
             self._edited[path] = self._found[path] = listing
+            self._raw.pop(path, None)
         return listing
 
     def _put(self, directory: str, name: str, entry: bytes) -> None:

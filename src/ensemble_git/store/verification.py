@@ -27,6 +27,20 @@ class Damage(NamedTuple):
     reason: str = ""
 
 
+class _Cursor:
+    """The state after one commit, which the check of the next goes on from."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self.go_to(b"")
+
+    def go_to(self, oid: bytes) -> None:
+        commit = commits.read(self._objects, oid) if oid else None
+        self.oid, self.position = oid, commit.position if commit else 0
+        self.files = tree.Tree(self._objects, commit.tree if commit else tree.EMPTY)
+        self.state = State(self.files)
+
+
 def inspect(objects: Objects, tip: bytes, trusted: bytes, may_join: bool = True) -> Damage | None:
     """Check what `tip` adds to `trusted`. In a fresh clone, with nothing trusted, the tip only."""
     if tip == trusted:
@@ -88,20 +102,18 @@ def first_fault(
     objects: Objects, line: list[bytes], progress: Callable[[int], None] = lambda done: None
 ) -> tuple[int, str]:
     """How many commits at the start of `line` are events, and why the next is not."""
-    before = None
+    cursor = _Cursor(objects)
     for done, oid in enumerate(line):
         progress(done)
-        commit = commits.read(objects, oid)
-        if reason := fault(objects, commit, before):
+        if reason := fault(objects, commits.read(objects, oid), cursor):
             return done, reason
-        before = commit
     return len(line), ""
 
 
-def fault(objects: Objects, commit: Commit, before: Commit | None = None) -> str:
-    """Why `commit` is not an event; "" when it is one. `before` may spare reading its parent."""
+def fault(objects: Objects, commit: Commit, cursor: _Cursor | None = None) -> str:
+    """Why `commit` is not an event; "" when it is one. A fault uses up the cursor."""
     try:
-        return _fault(objects, commit, before)
+        return _fault(objects, commit, cursor or _Cursor(objects))
     except (TooNew, Missing):
         raise
     except EnsembleError as error:
@@ -110,23 +122,21 @@ def fault(objects: Objects, commit: Commit, before: Commit | None = None) -> str
         return "its event cannot be applied"
 
 
-def _fault(objects: Objects, commit: Commit, before: Commit | None) -> str:
+def _fault(objects: Objects, commit: Commit, cursor: _Cursor) -> str:
     event = commit.event()
     if len(commit.parents) > 2 or (len(commit.parents) == 2) != (event.action == "merge"):
         return "its parents do not fit its action"
     previous = history.predecessor(commit)
     if event.steps_of(Repair) and not _is_fair(objects, commit):
         return "it is a repair that skips events which stand"
-    before = before if before and before.oid == previous else None
-    unread = commit.parents[1:] if before or not previous else (previous, *commit.parents[1:])
-    if not all(map(objects.has, unread)):
+    if not all(map(objects.has, {previous, *commit.parents[1:]} - {b"", cursor.oid})):
         # At the edge of a shallow clone, all that can be checked is that the tree is harmless.
         edge = history.boundary(objects)
         is_cut = commit.oid in edge or (edge and event.action == "repair")
         return _harm(objects, commit) if is_cut else "it goes on from a commit that is not there"
-    if previous and not before:
-        before = commits.read(objects, previous)
-    first = (before.position if before else 0) + 1
+    if previous != cursor.oid:
+        cursor.go_to(previous)
+    first = cursor.position + 1
     # A merge leaves a gap for the events that it brings.
     room = sum(history.position(objects, joined) for joined in commit.parents[1:])
     if not first <= event.position <= first + room:
@@ -135,9 +145,10 @@ def _fault(objects: Objects, commit: Commit, before: Commit | None) -> str:
         for joined in history.joined_by(objects, commit):
             if reason := fault(objects, joined):
                 return f"it joins {joined.oid.hex()[:12]}, and {reason}"
-    files = tree.Tree(objects, before.tree if before else tree.EMPTY)
-    engine.apply(State(files), event)
-    return "" if files.seal(save=False) == commit.tree else "its tree is not what its event makes"
+    engine.apply(cursor.state, event)
+    cursor.oid, cursor.position = commit.oid, commit.position
+    is_same = cursor.files.seal(save=False) == commit.tree
+    return "" if is_same else "its tree is not what its event makes"
 
 
 def _harm(objects: Objects, commit: Commit) -> str:
