@@ -44,15 +44,18 @@ def test_the_first_fault_is_found_in_any_stretch(project, faults):
     )
 
 
-@pytest.mark.parametrize(("can_start", "checked_here"), [(True, 4), (False, 12)])
+@pytest.mark.parametrize(
+    ("python", "checked_here"),
+    [(sys.executable, 4), ("false", 12), ("/absent", 12)],
+    ids=["works", "fails", "is absent"],
+)
 def test_what_no_other_process_vouches_for_is_checked_here(
-    project, monkeypatch, can_start, checked_here
+    project, monkeypatch, python, checked_here
 ):
     objects, tip = history_with_faults(project)
     project.write({"contextlib.py": "raise SystemExit", "pygit2.py": "raise SystemExit"})
     monkeypatch.chdir(project.path)
-    if not can_start:
-        monkeypatch.setattr(sys, "executable", "false")
+    monkeypatch.setattr(sys, "executable", python)
     fault, checked = verification.fault, []
     monkeypatch.setattr(verification, "fault", lambda *given: checked.append(1) or fault(*given))
 

@@ -42,9 +42,10 @@ def started(common: str, events: int) -> Iterator[list[Replayer]]:
     with contextlib.ExitStack() as stack:
         replayers = []
         for _ in range(min(os.cpu_count() or 1, _MOST, events // _SHORTEST) - 1):
-            replayers.append(replayer := Replayer(common))
-            stack.enter_context(replayer.process)
-            stack.callback(replayer.process.kill)
+            with contextlib.suppress(OSError):  # such as a limit on processes
+                replayers.append(replayer := Replayer(common))
+                stack.enter_context(replayer.process)
+                stack.callback(replayer.process.kill)
         yield replayers
 
 
