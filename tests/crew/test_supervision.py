@@ -169,3 +169,12 @@ def test_the_log_is_bounded(project):
             roster.log("talker", f"{number} " + "x" * 100_000)
     assert len(roster.logged("talker")) < 2.1 * 2**20
     assert roster.logged("talker").splitlines()[-1].startswith("399 ")
+
+
+def test_where_agents_may_only_ping_a_member_s_request_still_ends(project, alice):
+    project.ledger().set_setting("free_text", "humans")
+    spawn(alice)
+    asked = alice.ledger().ping("review", "commit:HEAD", to="worker").id
+    alice.ledger("worker").ping("run-qa", "commit:HEAD", to="alice")
+    assert Crew(alice.ledger()).close()[0].member.closed
+    assert project.ledger().message(asked)[0].status == "nacked"

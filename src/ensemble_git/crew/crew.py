@@ -10,8 +10,9 @@ from ensemble_git.crew import checkouts, control, duties, panes, transcripts
 from ensemble_git.crew.catalog import Catalog, Entry, Skipped
 from ensemble_git.crew.members import Conversation, Member
 from ensemble_git.crew.starting import Starting
-from ensemble_git.errors import Conflict, EnsembleError, ReadOnly
+from ensemble_git.errors import Conflict, EnsembleError, InvalidInput, ReadOnly
 from ensemble_git.ledger.pages import Page, last
+from ensemble_git.rules import holding
 from ensemble_git.rules.records import Message
 
 
@@ -159,13 +160,15 @@ class Crew(Starting):
         for request in ledger.state().requests.to(name):
             # Cancelling would take a request away from its other recipients too.
             is_alone = len(ledger.state().requests.with_id(request.id)) == 1
-            if is_alone and (me.role != "agent" or request.sender.lower() == me.name.lower()):
+            may_cancel = me.role != "agent" or request.sender.lower() == me.name.lower()
+            if is_alone and may_cancel and holding.may_ask(ledger.state(), me.name, name):
                 ledger.cancel(request.id, reason=reason)
                 ended.append(request.id)
             else:
                 ended += duties.block(ledger, name, [request], reason)
         for question in dict.fromkeys(one.id for one in duties.asked_by(ledger, name)):
-            with contextlib.suppress(Conflict):  # it has just been answered
+            # It has just been answered, or `free_text` allows no reason.
+            with contextlib.suppress(Conflict, InvalidInput):
                 ledger.acting_as(name).cancel(question, reason=reason)
                 ended.append(question)
         return tuple(ended)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ensemble_git.errors import Conflict, InvalidInput
+from ensemble_git.errors import Conflict, InvalidInput, RateLimited
 from ensemble_git.ledger import Ledger
-from ensemble_git.rules import secrets, text
+from ensemble_git.rules import holding, secrets, text
 from ensemble_git.rules.records import Message
 
 
@@ -24,12 +24,14 @@ def block(ledger: Ledger, name: str, requests: Sequence[Message], reason: str) -
         secrets.refuse_secrets(reason)
     except InvalidInput:  # a runtime's error may quote a key
         reason = f"{reason.partition(':')[0]}; see `ensemble crew read {name}`"
-    ended = []
+    ended, member = [], ledger.acting_as(name)
     for request in requests:
         try:
-            said = f"[crew] {text.excerpt(reason, 600)}"
-            ledger.acting_as(name).blocked(request.id, reason=said)
-        except (Conflict, InvalidInput) as error:  # ended meanwhile, or no free text is allowed
+            if holding.may_ask(ledger.state(), name, request.sender):
+                member.blocked(request.id, reason=f"[crew] {text.excerpt(reason, 600)}")
+            else:  # the only ending that needs neither words nor a commit
+                member.ping("nack", reply_to=request.id)
+        except (Conflict, InvalidInput, RateLimited) as error:  # mostly, it ended meanwhile
             ledger.warn(error.message)
             continue
         ended.append(request.id)
