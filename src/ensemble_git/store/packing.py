@@ -6,6 +6,7 @@ Only packs named `ensemble-*` are merged, and only loose files that a new pack h
 import contextlib
 import math
 import os
+import re
 import time
 
 from ensemble_git import git, gitfiles
@@ -20,6 +21,8 @@ _MOST_LOOSE = 100
 _PACKS_PER_SIZE = 6
 _LARGEST_MERGE = 400_000  # objects: beyond this one command would stall, so `git gc` takes over
 _INDEX_BYTES = 28  # for each object
+_COMMIT_AND_TREE = re.compile(rb"^\w{40} \w{40}$", re.MULTILINE)
+_CHANGED = re.compile(rb" (\w{40}) [AM]\t(.*)")
 
 
 def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
@@ -37,16 +40,13 @@ def pack_loose(common: str, since: bytes, tip: bytes) -> None:
     """Pack what the commits after `since` added, and what is in the small packs."""
     small = [] if _gc_is_running(common) else [p for p in _own(common) if _is_small(p)]
     in_small = set(_contents(small))
-    span = ("--ignore-missing", tip.hex(), f"^{since.hex()}")
-    listed = git.run(common, "rev-list", "--objects", "--missing=allow-any", *span).output
     lines, loose = [], []
-    for line in listed.splitlines():
-        path = f"{common}/objects/{line[:2].decode()}/{line[2:40].decode()}"
-        if line[:40] in in_small:
-            lines.append(line)
-        elif os.path.exists(path):
-            lines.append(line)
+    for oid, name in _added(common, since, tip).items():
+        path = f"{common}/objects/{oid[:2].decode()}/{oid[2:].decode()}"
+        if is_loose := os.path.exists(path):
             loose.append(path)
+        if is_loose or oid in in_small:
+            lines.append(b"%b %b" % (oid, name))
     # The listed ones go first, with their paths, by which git finds deltas. It skips repeats.
     if objects := [*lines, *sorted(in_small)]:
         _replace(common, small, objects, "--window=4")
@@ -58,6 +58,17 @@ def merge_packs(common: str) -> None:
     while not _gc_is_running(common) and (packs := _next_merge(common)):
         # In the order of the old packs, which keeps a delta near its base.
         _replace(common, packs, _contents(packs), "--window=0")
+
+
+def _added(common: str, since: bytes, tip: bytes) -> dict[bytes, bytes]:
+    """Objects with their paths. `rev-list --objects` would read all of the older tree as well."""
+    commits = git.run(common, "rev-list", "--ignore-missing", tip.hex(), f"^{since.hex()}").output
+    options = ("--stdin", "-t", "-m", "--root", "--always", "--no-renames", "--format=%H %T")
+    # It would load the user's index, for nothing.
+    no_index = {"GIT_INDEX_FILE": f"{common}/ensemble/no-index"}
+    listed = git.run(common, "diff-tree", *options, stdin=commits, env=no_index).output
+    own = dict.fromkeys(b" ".join(_COMMIT_AND_TREE.findall(listed)).split(), b"")
+    return own | dict(_CHANGED.findall(listed))
 
 
 def _replace(common: str, packs: list[str], objects: list[bytes], window: str) -> None:
