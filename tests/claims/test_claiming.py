@@ -198,8 +198,7 @@ def test_16_processes_that_claim_16_paths_all_hold(project, holders):
     assert holders() == sorted((f"src/{n}.py", f"a{n}") for n in range(16))
 
 
-def test_the_list_is_bounded_in_json_too(project):
+def test_the_json_list_is_whole_since_it_has_no_place_to_say_what_is_left_out(project):
     project.ledger().claim(*(f"file{n}.py" for n in range(103)))
-    done = project.ensemble("claims")
-    assert len(json.loads(done.stdout)) == 100 and "3 more claims not shown" in done.stderr
-    assert len(project.json("claims", "--limit", "0")) == 103
+    assert len(project.json("claims")) == 103
+    assert len(project.json("claims", "--limit", "5")) == 5

@@ -3,6 +3,7 @@
 import click
 
 from ensemble_git.cli.session import (
+    ROWS,
     SECONDS,
     Session,
     at_option,
@@ -16,7 +17,7 @@ from ensemble_git.rules import holding, queues, text, times
 from ensemble_git.rules.events import Event
 from ensemble_git.rules.records import Claim, Waiter
 
-_ROWS = 100
+_TABLE_ROWS = 100
 _ttl_option = click.option(
     "--ttl", default="", metavar="DURATION", help="How long the lease runs, such as 30m, or never."
 )
@@ -130,14 +131,22 @@ def release(
 @command()
 @click.option("--mine", is_flag=True, help="Only your own.")
 @click.option("--touched", is_flag=True, help="Also files that agents have edited without a claim.")
-@limit_option(_ROWS)
+@click.option(
+    "--limit",
+    type=ROWS,
+    metavar="N",
+    help="The most rows; 0 is all. Default: 100 in a table, all in JSON.",
+)
 @at_option
-def claims(session: Session, mine: bool, touched: bool, limit: int, at: str | None) -> None:
+def claims(session: Session, mine: bool, touched: bool, limit: int | None, at: str | None) -> None:
     """List the open claims: a table on a terminal, JSON otherwise."""
     ledger = session.ledger_at(at)
     session.as_json |= not session.is_terminal
-    holder = ledger.whoami().name if mine else ""
-    rows, omitted = ledger.claims(holder=holder, limit=limit, touches=touched)
+    rows, omitted = ledger.claims(
+        holder=ledger.whoami().name if mine else "",
+        limit=(0 if session.as_json else _TABLE_ROWS) if limit is None else limit,
+        touches=touched,
+    )
     session.emit(
         lambda: shapes.claims_by_path(rows),
         lambda: "\n".join(
@@ -207,7 +216,7 @@ def _waiting(waiters: list[Waiter], now: str) -> list[str]:
     return [
         f"{place.agent} waits for {queues.paths(place)} (queued {times.relative(place.since, now)})"
         + (", in a deadlock" if place.deadlocked else "")
-        for place in waiters[:_ROWS]
+        for place in waiters[:_TABLE_ROWS]
     ]
 
 
