@@ -8,6 +8,7 @@ import signal
 import pytest
 from crowding import DONE, KILLED, line_up, together
 from faults.sabotage import sabotage
+from remote.hosting import until
 
 from ensemble_git.store import leftovers, line, refs
 
@@ -117,3 +118,30 @@ def test_a_failure_at_each_step(project, monkeypatch, tmp_path, victim, fail):
     assert seen == {0, 1}
     project.git("fsck", "--strict", "--no-dangling")
     assert project.json("doctor", "--full")["ok"]
+
+
+def test_a_batch_lets_an_open_group_end_first(project):
+    def slow_to_return(ledger):
+        served = line.Line._all_served
+
+        def wait_for_the_batch(self, timeout):
+            until(lambda: not timeout or (project.path / "met").exists())
+            return served(self, timeout)
+
+        line.Line._all_served = wait_for_the_batch
+        ledger.note("a")
+
+    def meeting(ledger):
+        wait = line.Group.wait
+
+        def report(group, timeout):
+            (project.path / "met").touch()
+            return wait(group, timeout)
+
+        line.Group.wait = report
+        with ledger.batch():
+            ledger.note("batch")
+
+    outcomes = together(project, {"a": slow_to_return, "b": noting("b"), "c": meeting})
+    assert set(outcomes.values()) == {DONE}
+    assert project.log()[1:] == ["a notes: a", "b notes: b", "c notes: batch"]

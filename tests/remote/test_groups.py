@@ -1,7 +1,13 @@
 """Writers of one clone that wait for the remote share one push."""
 
+import os
+import signal
+
 import pytest
 from crowding import DONE, KILLED, line_up, together
+from remote.hosting import until
+
+from ensemble_git.store import line, upkeep
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
@@ -61,3 +67,57 @@ def test_the_host_dies_during_the_push(web, moment):
     (web.repository.path / "refs/heads/ensemble.lock").unlink(missing_ok=True)
     ann.ledger().sync()
     assert notes(web) == list("abc") and ann.failures() == []
+
+
+def test_a_repack_during_the_push_takes_nothing(host, ann):
+    host.hook("post-receive", f'rm "$0"; env -i PATH="$PATH" git -C "{ann.path}" repack -adq')
+    assert set(together(ann, noting("abcdef")).values()) == {DONE}
+    ann.git("fsck", "--strict")
+
+
+def test_nothing_is_sent_again_once_sharing_is_off(host, ann, tmp_path):
+    def slow_to_return(ledger):
+        take = line.Line._take
+
+        def late(self, to_join):
+            until(lambda: not self.doubt or (tmp_path / "off").exists())
+            take(self, to_join)
+
+        line.Line._take = late
+        ledger.note("from b")
+
+    leader, follower = line_up(ann, noting("a") | {"b": slow_to_return})
+    host.hook("pre-receive", f'rm "$0"; kill -9 {leader.pid}; exit 1')
+    leader.go()
+    assert leader.outcome() == KILLED
+    ann.ledger().unshare()
+    (tmp_path / "off").touch()
+    assert "may have been recorded" in follower.outcome() and notes(host) == []
+
+
+def test_what_a_suspended_leader_has_published_is_not_kept_as_well(host, ann):
+    def suspended(ledger):
+        def suspend(*_):
+            (ann.path / "suspended").touch()
+            os.kill(os.getpid(), signal.SIGSTOP)
+
+        upkeep.tidy = suspend
+        ledger.note("from a")
+
+    def impatient(ledger):
+        def give_up(self, joined):
+            self._held.close()
+            until((ann.path / "suspended").exists)
+            self._patience = 0.1
+            return wait(self, joined)
+
+        wait, line.Line._await = line.Line._await, give_up
+        ledger.note("from b")
+
+    leader, follower = line_up(ann, {"a": suspended, "b": impatient})
+    leader.go()
+    assert follower.outcome() == DONE
+    os.kill(leader.pid, signal.SIGCONT)
+    assert leader.outcome() == DONE
+    ann.ledger().sync()
+    assert notes(host) == ["a", "b"]

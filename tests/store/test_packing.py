@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from ensemble_git import errors
-from ensemble_git.store import objects, upkeep
+from ensemble_git.store import objects, refs, upkeep
 
 
 def counts(project):
@@ -149,3 +149,41 @@ def test_a_process_that_lives_long_lets_go_of_merged_packs(project, monkeypatch)
         writer.note(f"note {number}")
         reader.audit(limit=12)
     assert len(os.listdir("/dev/fd")) - before <= 2 * counts(project)["packs"] + 4
+
+
+@pytest.mark.parametrize("notes", [1, 6, 150], ids=["loose", "small pack", "pack"])
+def test_a_repack_just_before_the_ref_moves_takes_nothing(project, monkeypatch, notes):
+    ledger, finish = project.ledger(), refs.Move.finish
+
+    def repack_first(*arguments, **options):
+        project.git("repack", "-adq")
+        return finish(*arguments, **options)
+
+    monkeypatch.setattr(refs.Move, "finish", repack_first)
+    with ledger.batch():
+        for number in range(notes):
+            ledger.note(f"note {number}")
+    project.git("fsck", "--strict")
+    assert len(project.log()) == 1 + notes and not list(project.git_dir.rglob("*.keep"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_killed_writers_pack_is_freed_and_one_that_the_user_keeps_is_not(project):
+    ledger = project.ledger()
+
+    def write(count):
+        with ledger.batch():
+            for number in range(count):
+                ledger.note(f"note {number}")
+
+    write(6)
+    (index,) = project.git_dir.glob("objects/pack/*.idx")
+    index.with_suffix(".keep").write_text("mine")
+    if not (child := os.fork()):
+        refs.Move.finish = lambda *_: os._exit(0)
+        write(6)
+    os.waitpid(child, 0)
+    assert len(list(project.git_dir.rglob("*.keep"))) == 2
+    write(8)
+    assert list(project.git_dir.rglob("*.keep")) == [index.with_suffix(".keep")] and index.exists()
+    assert counts(project)["packs"] == 2

@@ -86,7 +86,7 @@ class Roster:
                 stack.enter_context(lock.held(path, _PATIENCE))
             yield
 
-    def watching(self, name: str, timeout: float) -> contextlib.AbstractContextManager[None]:
+    def watching(self, name: str, timeout: float) -> contextlib.AbstractContextManager[object]:
         """The lock that a member's watcher holds for as long as it lives."""
         return lock.held(f"{self.folder(name)}/watcher", timeout)
 

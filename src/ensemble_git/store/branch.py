@@ -155,7 +155,7 @@ class Store:
             return
         self.tip()
         trouble = self.link().prepare() if self.remote else None
-        with self.locked(), self.begin(self.tip()) as transaction:
+        with writing.alone(self), self.begin(self.tip()) as transaction:
             transaction.trouble = trouble
             yield
             published = not (transaction.events and self.remote) and self.publish(transaction)

@@ -71,6 +71,7 @@ class Staging:
     def __init__(self) -> None:
         self._open: list[int] = []
         self._paths: set[str] = set()
+        self.until_exit = contextlib.ExitStack()
 
     def __enter__(self) -> "Staging":
         return self
@@ -81,6 +82,7 @@ class Staging:
         for path in self._paths:
             with contextlib.suppress(OSError):
                 os.unlink(path)
+        self.until_exit.close()
 
     def add(self, directory: str, template: str, data: bytes, mode: int = 0o666) -> str:
         path = _unique(directory, template)

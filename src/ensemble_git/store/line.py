@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
 
 from ensemble_git.errors import Busy, EnsembleError
 from ensemble_git.store import disk, group, history, lock, refs
+from ensemble_git.store.glance import Glance
 from ensemble_git.store.group import Group
 from ensemble_git.store.transaction import Tip, Transaction
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Hold = Callable[[float], contextlib.AbstractContextManager[object]]
 _LARGEST_TO_SHARE = 200  # objects, which each follower has to read
+_MOST_GIVEN_WAY = 3
 _GATHERING = 0.5  # seconds that a leader gives the others
 
 
@@ -61,7 +63,7 @@ class Line(Generic[T]):
 
     def follow(self, work: Callable[[Transaction], T], seed: bytes = b"") -> Attempt[T] | None:
         """The attempt that is on the branch, from an earlier try or by way of an open group."""
-        while not (arrived := self._arrived()):
+        while not (arrived := self.arrived()):
             if self.alone or self.doubt or time.monotonic() > self._deadline:
                 return None
             with disk.explained(self._store.common), group.found(self._group) as open_:
@@ -71,7 +73,8 @@ class Line(Generic[T]):
                 if self._await(open_):
                     if isinstance(decided, EnsembleError):
                         raise decided
-                    self._store.announce()
+                    if not Glance(self._store.common).is_current():
+                        self._store.announce()
                     return decided
         self._store.announce()
         return arrived
@@ -90,6 +93,10 @@ class Line(Generic[T]):
                     self._led = stack.enter_context(group.founded(self._group))
                 stands = self._gather(self._led, attempt) if self._led else True
             yield stands
+            if self._led and self._led.state == group.PUBLISHED:
+                # Once, before the followers wake, or each would queue for the view's lock.
+                self._held.close()
+                self._store.update_view()
 
     def sending(self, attempt: Attempt[T]) -> None:
         if self._led:
@@ -106,6 +113,32 @@ class Line(Generic[T]):
             # Followers that are not told look for themselves.
             with contextlib.suppress(OSError):
                 self._led.mark(group.PUBLISHED if is_published else group.UNSENT)
+
+    def give_way(self) -> None:
+        """For a writer that joins no group: let an open one end, rather than overtake it."""
+        for _ in range(_MOST_GIVEN_WAY):
+            with disk.explained(self._store.common), group.found(self._group) as open_:
+                if open_ is None:
+                    return
+                self._held.close()
+                open_.wait(2 * _GATHERING)
+            self._take(to_join=False)
+
+    def arrived(self) -> Attempt[T] | None:
+        """An earlier try that is on the branch after all."""
+        if not self._sent:
+            return None
+        tip = self._store.branch_tip()
+        for attempt in self._sent:
+            since = history.everything(self._store.objects, tip.commit, attempt.base.commit)
+            if any(commit.oid == attempt.commit for commit in since):
+                refs.make_durable(self._store.common, self._store.ref)
+                self.doubt = None
+                return attempt
+        self._sent = [attempt for attempt in self._sent if attempt.base == tip]
+        if self.doubt and self.doubt.base != tip:
+            self.doubt = None
+        return None
 
     def _take(self, to_join: bool) -> None:
         with contextlib.suppress(Busy):
@@ -139,6 +172,7 @@ class Line(Generic[T]):
                 os.unlink(self._waiting)
         self._take(to_join=False)
         if not led.close() or (store.branch_tip(), store.remote) != (attempt.base, remote):
+            self.alone = True  # or writers that join no group could starve it
             return False
         led.read()
         transaction.tip, transaction.pending = led.tip, led.objects
@@ -178,18 +212,3 @@ class Line(Generic[T]):
         if joined.state != group.SENT:
             self.doubt = None
         return joined.state == group.PUBLISHED
-
-    def _arrived(self) -> Attempt[T] | None:
-        if not self._sent:
-            return None
-        tip = self._store.branch_tip()
-        for attempt in self._sent:
-            since = history.everything(self._store.objects, tip.commit, attempt.base.commit)
-            if any(commit.oid == attempt.commit for commit in since):
-                refs.make_durable(self._store.common, self._store.ref)
-                self.doubt = None
-                return attempt
-        self._sent = [attempt for attempt in self._sent if attempt.base == tip]
-        if self.doubt and self.doubt.base != tip:
-            self.doubt = None
-        return None

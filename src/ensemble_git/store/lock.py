@@ -11,12 +11,12 @@ from ensemble_git.store import disk
 
 
 @contextlib.contextmanager
-def held(path: str, timeout: float, shared: bool = False) -> Iterator[None]:
+def held(path: str, timeout: float, shared: bool = False) -> Iterator[int]:
     descriptor = disk.create(path, 0)
     try:
         if not take(descriptor, timeout, shared):
             raise Busy(f"another process has held {path} for over {timeout:g} s", "try again")
-        yield
+        yield descriptor
     finally:
         close(descriptor)
 

@@ -4,17 +4,21 @@ Only packs named `ensemble-*` are merged, and only loose files that a new pack h
 """
 
 import contextlib
+import glob
 import math
 import os
 import re
 import time
+from collections.abc import Iterator
 
 from ensemble_git import git, gitfiles
-from ensemble_git.store import disk, packfile, syncing
+from ensemble_git.errors import Busy
+from ensemble_git.store import disk, lock, packfile, syncing
 from ensemble_git.store.objects import Objects
 
 _PREFIX = "ensemble"
 _SMALL = "ensemble-small"  # these stand in for loose objects, and are packed with them
+_KEPT_WHILE_WRITING = "ensemble-git is writing this pack"
 _LARGEST_SMALL = 500  # objects
 _MOST_SMALL = 12
 _MOST_LOOSE = 100
@@ -33,11 +37,14 @@ def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
     if small >= _MOST_SMALL and count <= _MOST_LOOSE:
         return []
     prefix = _SMALL if count <= _LARGEST_SMALL and small < _MOST_SMALL else _PREFIX
-    return packfile.stage(objects.pending, f"{folder}/{prefix}", staging)
+    renames = packfile.stage(objects.pending, f"{folder}/{prefix}", staging)
+    staging.until_exit.enter_context(_kept(renames[0][1].removesuffix(".pack")))
+    return renames
 
 
 def pack_loose(common: str, since: bytes, tip: bytes) -> None:
     """Pack what the commits after `since` added, and what is in the small packs."""
+    _free_abandoned(f"{common}/objects/pack")
     small = [] if _gc_is_running(common) else [p for p in _own(common) if _is_small(p)]
     in_small = set(_contents(small))
     lines, loose = [], []
@@ -58,6 +65,26 @@ def merge_packs(common: str) -> None:
     while not _gc_is_running(common) and (packs := _next_merge(common)):
         # In the order of the old packs, which keeps a delta near its base.
         _replace(common, packs, _contents(packs), "--window=0")
+
+
+@contextlib.contextmanager
+def _kept(pack: str) -> Iterator[None]:
+    """`git repack -ad` deletes a pack that no ref reaches yet, unless it has a .keep file."""
+    with lock.held(f"{pack}.keep", 5) as descriptor:
+        try:
+            os.write(descriptor, _KEPT_WHILE_WRITING.encode())
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(f"{pack}.keep")
+
+
+def _free_abandoned(folder: str) -> None:
+    """Remove the .keep files of writers that were killed."""
+    for path in glob.glob(f"{glob.escape(folder)}/{_PREFIX}-*.keep"):
+        if gitfiles.read(path) == _KEPT_WHILE_WRITING:
+            with contextlib.suppress(Busy), lock.held(path, 0):
+                os.unlink(path)
 
 
 def _added(common: str, since: bytes, tip: bytes) -> dict[bytes, bytes]:

@@ -1,6 +1,7 @@
 """One write's way to the branch of a ledger that has no remote."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from ensemble_git.errors import Busy
@@ -19,8 +20,8 @@ def write(store: "Store", work: Callable[[Transaction], T], starting: bool) -> A
     """None if the ledger is shared. That is switched on and off under the lock."""
     if store.remote:
         return None
-    alone = starting or store.is_locked
-    line: Line[T] = Line(store, "lock", store.locked, store.lock_timeout, alone)
+    is_alone = starting or store.is_locked
+    line: Line[T] = Line(store, "lock", store.locked, store.lock_timeout, is_alone)
     with line:
         for _ in range(_ATTEMPTS):
             if attempt := line.follow(work):
@@ -34,6 +35,16 @@ def write(store: "Store", work: Callable[[Transaction], T], starting: bool) -> A
             raise Busy("the ledger kept moving during this write", "try again")
     upkeep.tidy(store, attempt.transaction)
     return attempt
+
+
+@contextlib.contextmanager
+def alone(store: "Store") -> Iterator[None]:
+    """Hold the lock for a write that is decided only once, and so can join no group."""
+    is_nested = store.is_locked
+    with Line[None](store, "lock", store.locked, store.lock_timeout, alone=True) as line:
+        if not is_nested:
+            line.give_way()
+        yield
 
 
 def _decide(store: "Store", work: Callable[[Transaction], T], starting: bool) -> Attempt[T]:

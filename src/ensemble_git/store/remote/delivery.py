@@ -28,33 +28,38 @@ _BULK = 500  # events that get the long deadline
 
 
 class Delivery(Generic[T]):
-    def __init__(self, link: Link, work: Callable[[Transaction], T]) -> None:
+    def __init__(self, link: Link, work: Callable[[Transaction], T], alone: bool = False) -> None:
         self._link, self._store, self._work = link, link.store, work
         self._seed = os.urandom(16)
+        self._line: Line[T] = Line(link.store, "remote-lock", link.exclusive, PATIENCE, alone)
+        self._insists = alone  # on asking the remote, however lately that has failed
         self._is_fresh = False  # whether the remote has been asked since this write began
         self._races = self._futile = 0
 
     def make_or_keep(self) -> Attempt[T] | None:
         try:
             self._link.check_worth_trying()
-            return self.make(alone=False)
+            return self.make()
         except TROUBLE as error:
             with self._store.locked():
+                if arrived := self._line.arrived():
+                    return arrived
                 if self._link.is_current:
                     return self._keep(error)
             if error.details.get("uncertain"):
                 raise
         return None
 
-    def make(self, alone: bool) -> Attempt[T] | None:
-        link = self._link
-        line: Line[T] = Line(self._store, "remote-lock", link.exclusive, PATIENCE, alone)
+    def make(self) -> Attempt[T] | None:
+        link, line = self._link, self._line
         with line:
             deadline = time.monotonic() + PATIENCE
             while not (attempt := line.follow(self._work, self._seed)):
-                if not link.is_current and not line.doubt:
+                if not link.is_current:
+                    if line.doubt:
+                        raise Unreachable(f"the ledger is no longer shared through {link.name}")
                     return None
-                if not alone:
+                if not self._insists:
                     link.check_worth_trying()
                 if self._races and time.monotonic() > deadline:
                     raise Crowded(
@@ -76,9 +81,12 @@ class Delivery(Generic[T]):
             return None
         if attempt.commit == attempt.base.commit:
             return attempt if self._was_decided_fresh() else None
-        with line.lead(attempt) as stands:
+        # The staging keeps the objects from a repack, until the branch names them.
+        with line.lead(attempt) as stands, disk.Staging() as staging:
             if not stands:
                 return None
+            with store.locked(), store.opened(attempt.transaction), disk.explained(store.common):
+                store.save_objects(staging)
             answer, pause = self._push(line, attempt)
         if answer.outcome == ACCEPTED:
             return attempt
@@ -118,13 +126,6 @@ class Delivery(Generic[T]):
     def _push(self, line: Line[T], attempt: Attempt[T]) -> tuple[Answer, float]:
         """Follows a push that is accepted. Returns the answer, and the seconds to back off."""
         link, store, head, base = self._link, self._store, attempt.transaction.tip, attempt.base
-        with (
-            store.locked(),
-            store.opened(attempt.transaction),
-            disk.explained(store.common),
-            disk.Staging() as staging,
-        ):
-            store.save_objects(staging)
         line.sending(attempt)
         contact, began, started = Contact(store.common), store.clock(), time.monotonic()
         try:

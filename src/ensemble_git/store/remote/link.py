@@ -117,7 +117,7 @@ class Link:
         from ensemble_git.store.remote.delivery import Delivery
 
         if refs.read(self.store.common, OUTBOX):
-            Delivery(self, lambda transaction: None).make(alone=True)
+            Delivery(self, lambda transaction: None, alone=True).make()
 
     def check_worth_trying(self) -> None:
         """Raise Unreachable at once where a try would most likely wait for a time-out."""
