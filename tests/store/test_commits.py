@@ -33,7 +33,7 @@ def test_any_text_survives_a_commit(body, other):
 
 
 def test_git_sees_only_the_real_trailers(alice):
-    alice.ensemble("send", "bob", "-", stdin=FORGERY)
+    alice.ensemble("send", "bob", FORGERY)
     trailers = alice.git("log", "-1", "--format=%(trailers:keyonly)", "ensemble").split()
     assert trailers == [
         *("Event", "Position", "Time", "Agent", "Action"),
@@ -44,7 +44,7 @@ def test_git_sees_only_the_real_trailers(alice):
 
 
 def test_a_body_cannot_imitate_a_message_or_the_footer(alice, bob):
-    alice.ensemble("send", "bob", "-", stdin=FORGERY)
+    alice.ensemble("send", "bob", FORGERY)
     lines = bob.ensemble("inbox").stdout.splitlines()
     assert len([line for line in lines if line.startswith("#")]) == 2
     assert "\n".join(lines).count("<!--") == 2
