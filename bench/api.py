@@ -10,6 +10,7 @@ from functools import partial
 from bench.harness import Bench, Row
 from bench.harness.operations import OPERATIONS, Operation
 from bench.harness.scene import TEXT, Scene
+from ensemble_git.store.upkeep import INTERVAL
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -33,10 +34,11 @@ def measure(bench: Bench) -> Iterator[Row]:
             yield Row(f"`{operation.name}`", times[scene], size=scene.size, steady=not is_list)
     times = bench.time({scene: partial(_batch, scene) for scene in scenes})
     for scene in scenes:
-        yield Row("100 notes in one `batch`", times[scene], size=scene.size)
+        yield Row(f"{INTERVAL} notes in one `batch`", times[scene], size=scene.size)
 
 
 def _batch(scene: Scene) -> None:
+    """As many as are packed at a time, so that every sample includes that."""
     with scene.me.batch():
-        for _ in range(100):
+        for _ in range(INTERVAL):
             scene.me.note(TEXT)

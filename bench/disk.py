@@ -30,6 +30,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row(name, gained["objects"], "bytes", None, total, at_most(1500), at_most(500))
     yield Row("Of those, in packs", 1024 * int(counts["size-pack"]) / count, "bytes")
     yield Row("The whole git directory, for an operation", gained["."], "bytes")
+    project.git("repack", "-adfq")
+    least = _blocks(git_dir / "objects" / "pack") / count
+    yield Row("Git objects after `git repack -adf`, for an operation", least, "bytes")
 
 
 def _perform(ledger: Ledger, act: Act, ids: dict[str, str]) -> None:

@@ -5,8 +5,9 @@ use MCP, and hcom's its command line. The ledger must gain one event for each se
 """
 
 import contextlib
+import itertools
 import multiprocessing
-import statistics
+import random
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,38 +16,51 @@ from bench.harness import Action, Bench, Checkout, Row, at_least
 from bench.harness.peers import HCOM, PARLEY, hcom, parley
 from bench.harness.scene import OTHER, TEXT
 from bench.harness.stdio import Client
+from bench.harness.timing import Timing
 
 _MOST = 8
 _API, _MCP = "the API", "MCP"
 Writer = Callable[[int], Action]  # from a writer's number to its send
+_Key = tuple[int, str]  # a size, and who writes
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    seconds, rounds = (0.2, 1) if bench.quick else (0.5, 3)
-    for size in bench.sizes:
-        project = bench.project(size)
-        with contextlib.ExitStack() as stack:
-            writers = _writers(bench, size, project, stack)
-            for count in (1, _MOST):
-                rates: dict[str, list[float]] = {name: [] for name in writers}
-                for name in list(writers) * rounds:
-                    first = project.ledger().tip().position
-                    sent, elapsed = _race(writers[name], count, seconds)
-                    made = project.ledger().tip().position - first
-                    assert made == (sent + count if name in (_API, _MCP) else 0)
-                    rates[name].append(sent / elapsed)
-                medians = {name: statistics.median(found) for name, found in rates.items()}
-                for way in (_API, _MCP):
-                    yield Row(
-                        f"{count} through {way}",
-                        medians[way],
-                        "sends/s",
-                        size,
-                        {peer: medians.get(peer) for peer in (PARLEY, HCOM)},
-                        at_least(1, PARLEY) if count == _MOST else None,
-                        at_least(2, HCOM) if count == _MOST else None,
-                        charted=(count, way) == (_MOST, _MCP),
-                    )
+    with contextlib.ExitStack() as stack:
+        projects = {size: bench.project(size) for size in bench.ends}
+        writers = {
+            (size, name): writer
+            for size, project in projects.items()
+            for name, writer in _writers(bench, size, project, stack).items()
+        }
+        for count in (1, _MOST):
+            rates = _rates(bench, projects, writers, count)
+            for way, size in itertools.product((_API, _MCP), projects):
+                yield Row(
+                    f"{count} through {way}",
+                    rates[size, way],
+                    "sends/s",
+                    size,
+                    {peer: rates.get((size, peer)) for peer in (PARLEY, HCOM)},
+                    at_least(1, PARLEY) if count == _MOST else None,
+                    at_least(2, HCOM) if count == _MOST else None,
+                    charted=(count, way) == (_MOST, _MCP),
+                )
+
+
+def _rates(
+    bench: Bench, projects: dict[int, Checkout], writers: dict[_Key, Writer], count: int
+) -> dict[_Key, Timing]:
+    """In shuffled rounds, like the times, so that ratios are taken within a round."""
+    seconds, rounds = (0.2, 1) if bench.quick else (0.6, 7)
+    rates: dict[_Key, dict[int, float]] = {key: {} for key in writers}
+    for number in range(rounds):
+        for size, name in random.Random(number).sample(list(writers), len(writers)):
+            first = projects[size].ledger().tip().position
+            sent, elapsed = _race(writers[size, name], count, seconds)
+            made = projects[size].ledger().tip().position - first
+            assert made == (sent + count if name in (_API, _MCP) else 0)
+            rates[size, name][number] = sent / elapsed
+    return {key: Timing(found) for key, found in rates.items()}
 
 
 def _writers(

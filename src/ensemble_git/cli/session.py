@@ -70,7 +70,8 @@ class Session:
         self.write(self.json(data()) if self.as_json else words())
 
     def json(self, data: object) -> str:
-        return json.dumps(data, ensure_ascii=False, indent=2 if self.is_terminal else None)
+        indent = 2 if self.is_terminal else None
+        return json.dumps(data, ensure_ascii=False, check_circular=False, indent=indent)
 
     def write(self, words: str, paint: Callable[[str], str] = str) -> None:
         try:

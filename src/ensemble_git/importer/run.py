@@ -36,7 +36,9 @@ class Run:
             for start in range(0, len(waiting), CHUNK):
                 progress(start, len(waiting))
                 work = partial(self._chunk, waiting[start : start + CHUNK], len(problems))
-                self.added.update(self._store.write(work).values())
+                self._scanned, found, added = self._store.write(work)
+                self._actions |= found
+                self.added.update(added)
                 merge_packs()
         progress(len(waiting), len(waiting))
 
@@ -51,32 +53,35 @@ class Run:
 
     def _chunk(
         self, entries: list[Entry], reported: int, transaction: Transaction
-    ) -> dict[str, str]:
+    ) -> tuple[bytes, dict[str, str], list[str]]:
+        """The new tip, the imported events up to it, and the actions of those that this added.
+
+        They count only once it is published: it may stand on other writers' unpublished commits.
+        """
         if transaction.trouble:
             from ensemble_git.store.remote.link import needed
 
             raise needed(transaction.trouble)
         del self._carrier.problems[reported:]  # of an attempt that lost a race
         # Another import may be running beside this one.
-        self._actions |= self._imported(transaction.base.commit, self._scanned)
-        self._scanned = transaction.base.commit
-        added: dict[str, str] = {}
+        found, added = self._imported(transaction.base.commit, self._scanned), []
         state = transaction.draft()
         for entry in entries:
-            if event := self._decide(state, transaction.tip.position + 1, entry, added):
+            if event := self._decide(state, transaction.tip.position + 1, entry, found):
                 transaction.commit(state, event)
-                added[event.id] = event.action
+                found[event.id] = event.action
+                added.append(event.action)
             else:
                 state = transaction.draft()
-        return added
+        return transaction.tip.commit, found, added
 
     def _decide(
-        self, state: State, position: int, entry: Entry, added: dict[str, str]
+        self, state: State, position: int, entry: Entry, recent: dict[str, str]
     ) -> Event | None:
-        if entry.id in added or entry.id in self._actions:
+        if entry.id in recent or entry.id in self._actions:
             return None
         if entry.action == RETRY:
-            first_try = added.get(entry.earlier) or self._actions.get(entry.earlier)
+            first_try = recent.get(entry.earlier) or self._actions.get(entry.earlier)
             if first_try != WITHOUT_EFFECT:
                 return None
         known = state.agents.get(entry.agent)

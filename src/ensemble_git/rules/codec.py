@@ -67,7 +67,7 @@ def _remember(data: bytes, record: object) -> None:
 
 def _decoded(kind: type[R], data: bytes) -> R:
     try:
-        return typed(kind, json.loads(data))
+        return typed(kind, json.loads(data.decode()))
     except (InvalidInput, ValueError, RecursionError) as error:
         raise Damaged(
             f"the ledger holds a malformed {kind.__name__.lower()}: {error}",

@@ -15,6 +15,11 @@ from ensemble_git.store.objects import BLOB, TREE, Objects, object_id, tree_copy
 from ensemble_git.store.transaction import Tip
 
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
+# Live trees are scattered over all packs, and git would keep every part that it read mapped.
+_SMALL_WINDOWS = (
+    *("-c", "core.packedGitWindowSize=256k", "-c", "core.packedGitLimit=4m"),
+    *("-c", "core.deltaBaseCacheLimit=4m"),
+)
 
 
 def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bool) -> None:
@@ -66,9 +71,8 @@ def is_registered(common: str) -> bool:
 
 def write_index(common: str, commit: bytes) -> None:
     """Writes leave git's index of the view alone, since its cost grows with the tree."""
-    git.run(
-        glance.directory(common), "read-tree", "--no-sparse-checkout", commit.hex(), check=False
-    )
+    arguments = (*_SMALL_WINDOWS, "read-tree", "--no-sparse-checkout", commit.hex())
+    git.run(glance.directory(common), *arguments, check=False)
 
 
 def _registry(common: str) -> str:
