@@ -1,15 +1,18 @@
 """Writers that share one sync: each is answered truly, whatever befalls the others."""
 
+import contextlib
 import errno
 import itertools
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from crowding import DONE, KILLED, line_up, together
 from faults.sabotage import sabotage
 from remote.hosting import until
 
+from ensemble_git import errors
 from ensemble_git.store import leftovers, line, refs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -145,3 +148,22 @@ def test_a_batch_lets_an_open_group_end_first(project):
     outcomes = together(project, {"a": slow_to_return, "b": noting("b"), "c": meeting})
     assert set(outcomes.values()) == {DONE}
     assert project.log()[1:] == ["a notes: a", "b notes: b", "c notes: batch"]
+
+
+def test_threads_that_share_one_ledger_lose_nothing(project):
+    ledger = project.ledger()
+
+    def work(name):
+        own, won = ledger.acting_as(name), 0
+        for number in range(25):
+            own.note(f"{name} {number}")
+            with contextlib.suppress(errors.Conflict):
+                won += bool(own.claim(f"{number}.py"))
+            assert f"{name} {number}" in [note.body for note in own.board(limit=0).rows]
+        return won
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sum(pool.map(work, "abcdef")) == 25
+    assert len(project.log()) == 1 + 6 * 25 + 25
+    project.git("fsck", "--strict", "--no-dangling")
+    assert project.json("doctor", "--full")["ok"]
