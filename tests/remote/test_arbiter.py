@@ -7,7 +7,7 @@ import pytest
 from importing.conftest import Folder
 
 from ensemble_git.errors import Conflict, NothingPending
-from ensemble_git.store import contact
+from ensemble_git.store import contact, upkeep
 
 
 def test_a_write_from_a_stale_copy_is_decided_again(ann, ben):
@@ -120,3 +120,16 @@ def test_an_import_from_a_stale_copy_arrives_once(ann, ben):
     assert ann.ledger().import_folder(folder.path).added
     ben.ledger().import_folder(folder.path)
     assert ben.bodies() == ["from before"]
+
+
+def test_lost_races_leave_no_heap_of_loose_objects(ann, ben, monkeypatch):
+    def loose():
+        return int(ann.git("count-objects").split()[0])
+
+    monkeypatch.setattr(upkeep, "INTERVAL", 4)
+    mine, theirs, before = ann.ledger(), ben.ledger(), loose()
+    for number in range(12):
+        theirs.note(f"theirs {number}")
+        mine.note(f"mine {number}")
+    assert loose() - before < 25
+    ann.git("fsck", "--strict")

@@ -9,7 +9,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ensemble_git import git, gitfiles
 from ensemble_git.errors import Busy
@@ -18,6 +18,7 @@ from ensemble_git.store.objects import Objects
 
 _PREFIX = "ensemble"
 _SMALL = "ensemble-small"  # these stand in for loose objects, and are packed with them
+_DISCARDED = "ensemble/discarded"
 _KEPT_WHILE_WRITING = "ensemble-git is writing this pack"
 _LARGEST_SMALL = 500  # objects
 _MOST_SMALL = 12
@@ -42,13 +43,24 @@ def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
     return renames
 
 
+def discard(common: str, objects: Iterable[bytes]) -> None:
+    """Have objects that no ref will reach packed too, or they would pile up loose.
+
+    Deleting them is left to `git gc`: something else may have come to share one.
+    """
+    with contextlib.suppress(OSError), open(f"{common}/{_DISCARDED}", "a") as file:
+        file.write("".join([f"{oid.hex()}\n" for oid in objects]))
+
+
 def pack_loose(common: str, since: bytes, tip: bytes) -> None:
-    """Pack what the commits after `since` added, and what is in the small packs."""
+    """Pack what the commits after `since` added, what was discarded, and the small packs."""
     _free_abandoned(f"{common}/objects/pack")
     small = [] if _gc_is_running(common) else [p for p in _own(common) if _is_small(p)]
     in_small = set(_contents(small))
     lines, loose = [], []
-    for oid, name in _added(common, since, tip).items():
+    listing = f"{common}/{_DISCARDED}"
+    discarded = re.findall(rb"[0-9a-f]{40}", os.fsencode(gitfiles.read(listing)))
+    for oid, name in (dict.fromkeys(discarded, b"") | _added(common, since, tip)).items():
         path = f"{common}/objects/{oid[:2].decode()}/{oid[2:].decode()}"
         if is_loose := os.path.exists(path):
             loose.append(path)
@@ -58,6 +70,7 @@ def pack_loose(common: str, since: bytes, tip: bytes) -> None:
     if objects := [*lines, *sorted(in_small)]:
         _replace(common, small, objects, "--window=4")
         syncing.together(_remove, [loose[start::8] for start in range(8)])
+    _remove([listing])
 
 
 def merge_packs(common: str) -> None:

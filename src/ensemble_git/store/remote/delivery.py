@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from ensemble_git.errors import Conflict, EnsembleError, NothingPending
 from ensemble_git.rules import offline, text
-from ensemble_git.store import disk
+from ensemble_git.store import disk, packing
 from ensemble_git.store.contact import Contact
 from ensemble_git.store.line import Attempt, Line
 from ensemble_git.store.remote import outbox, pacing
@@ -145,6 +145,8 @@ class Delivery(Generic[T]):
         elif answer.outcome == RACED:
             pause = pacing.lost(contact, began, took, self._races)
             link.save(contact)
+        if answer.outcome in (RACED, REFUSED):
+            packing.discard(store.common, attempt.transaction.pending)
         if answer.outcome != UNANSWERED:
             line.conclude(answer.outcome == ACCEPTED)
         return answer, pause
