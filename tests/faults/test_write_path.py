@@ -15,7 +15,7 @@ from faults.sabotage import sabotage
 from workbench import Project
 
 from ensemble_git import errors
-from ensemble_git.store import leftovers
+from ensemble_git.store import leftovers, lock
 
 
 def assert_sound(project, notes):
@@ -142,13 +142,14 @@ def test_a_read_only_git_directory(project, alice):
 @pytest.mark.parametrize("paths", [1, 300], ids=["loose", "pack"])
 def test_objects_are_synced_before_the_ref_moves(project, tmp_path, paths):
     project.ledger().note("so that the next write makes no local files")
-    project.git("repack", "-qad")  # or the upkeep after a large write would make a pack of its own
     objects, trace = project.git_dir / "objects", tmp_path / "trace"
     before = set(objects.rglob("*"))
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,link,linkat,write"
     claim = (sys.executable, "-m", "ensemble_git", "claim", *(f"{n}.py" for n in range(paths)))
     tracing = ("strace", "-f", "-y", "-s", "300", "-e", calls, "-o", trace)
-    project.run(*tracing, *claim, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    # Or the upkeep after a large write would replace its pack.
+    with lock.held(str(project.git_dir / "ensemble" / "packing-lock"), 0):
+        project.run(*tracing, *claim, env={"PYTHONDONTWRITEBYTECODE": "1"})
     synced, under_way, twins, named, moved = set(), {}, {}, set(), False
     for line in trace.read_text().splitlines():
         thread = line.split()[0]
