@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated
 
 from ensemble_git.errors import InvalidInput
@@ -31,7 +32,7 @@ def _check_recipient(name: str) -> None:
 def _check_time(instant: str) -> None:
     if not _TIME.fullmatch(instant):
         raise InvalidInput(f"invalid time: {text.excerpt(instant)!r}")
-    times.epoch(instant)
+    datetime.fromisoformat(instant)
 
 
 def check_id(value: str) -> None:

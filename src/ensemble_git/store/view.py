@@ -17,8 +17,8 @@ from ensemble_git.store.transaction import Tip
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
 # Live trees are scattered over all packs, and git would keep every part that it read mapped.
 _SMALL_WINDOWS = (
-    *("-c", "core.packedGitWindowSize=256k", "-c", "core.packedGitLimit=4m"),
-    *("-c", "core.deltaBaseCacheLimit=4m"),
+    *("-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=16m"),
+    *("-c", "core.deltaBaseCacheLimit=8m"),
 )
 
 
