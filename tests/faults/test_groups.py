@@ -11,6 +11,7 @@ import pytest
 from crowding import DONE, KILLED, line_up, together
 from faults.sabotage import sabotage
 from remote.hosting import until
+from workbench import Project
 
 from ensemble_git import errors
 from ensemble_git.store import leftovers, line, refs
@@ -166,4 +167,20 @@ def test_threads_that_share_one_ledger_lose_nothing(project):
         assert sum(pool.map(work, "abcdef")) == 25
     assert len(project.log()) == 1 + 6 * 25 + 25
     project.git("fsck", "--strict", "--no-dangling")
+    assert project.json("doctor", "--full")["ok"]
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_with_a_reftable_a_leader_that_is_killed_doubles_nothing(tmp_path, newest_git, moment):
+    project = Project.create(tmp_path / "project", "--ref-format=reftable")
+    project.ledger().init()
+
+    def dying(ledger):
+        finish = refs.Move.finish
+        refs.Move.finish = lambda *given: (moment == "after" and finish(*given), kill())
+        ledger.note("a")
+
+    outcomes = together(project, {"a": dying, "b": noting("b"), "c": noting("c")})
+    assert outcomes == {"a": KILLED, "b": DONE, "c": DONE} and notes(project) == list("abc")
     assert project.json("doctor", "--full")["ok"]
