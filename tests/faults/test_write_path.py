@@ -15,7 +15,7 @@ from faults.sabotage import sabotage
 from workbench import Project
 
 from ensemble_git import errors
-from ensemble_git.store import leftovers, lock
+from ensemble_git.store import disk, leftovers, lock
 
 
 def assert_sound(project, notes):
@@ -183,3 +183,17 @@ def test_a_write_under_a_memory_cap_that_allows_few_threads(project):
     with project.start("send", "bob", "hello", preexec_fn=limit) as process:
         assert process.communicate()[0] and process.returncode == 0
     assert len(project.log()) == 2
+
+
+def test_a_batch_whose_last_sync_fails_says_that_it_may_be_recorded(project, monkeypatch):
+    ledger, sync = project.ledger(), disk.sync_directories
+
+    def failing(paths):
+        if str(project.git_dir / "refs" / "heads") in paths:
+            raise OSError(errno.EIO, "Input/output error")
+        sync(paths)
+
+    monkeypatch.setattr(disk, "sync_directories", failing)
+    with pytest.raises(errors.LedgerUnavailable, match="may have been recorded"), ledger.batch():
+        ledger.note("hello")
+    assert project.log()[-1] == "sam notes: hello"

@@ -133,18 +133,11 @@ class Store:
             return work(self.transaction)
         if not starting and not os.path.isdir(self.local):
             self.tip()  # leave nothing behind in a repository that has no ledger
-        try:
+        with _owning_up():
             while not (written := writing.write(self, work, starting)):
                 self.tip()
                 if written := self.link().write(work):
                     break
-        except EnsembleError as error:
-            if not error.details.get("uncertain"):
-                raise
-            raise LedgerUnavailable(
-                f"{error.message}; the operation may have been recorded",
-                "look with `ensemble timeline` before you repeat it",
-            ) from error
         return written.result
 
     @contextlib.contextmanager
@@ -158,7 +151,8 @@ class Store:
         with writing.alone(self), self.begin(self.tip()) as transaction:
             transaction.trouble = trouble
             yield
-            published = not (transaction.events and self.remote) and self.publish(transaction)
+            with _owning_up():
+                published = not (transaction.events and self.remote) and self.publish(transaction)
         if published:
             upkeep.tidy(self, transaction)
             return
@@ -285,3 +279,17 @@ class Store:
         with self.view_held(timeout), disk.explained(self.common):
             ref = OUTBOX if self.remote and refs.read(self.common, OUTBOX) else self.ref
             view.update(self.objects, ref, self.find_tip, thorough)
+
+
+@contextlib.contextmanager
+def _owning_up() -> Iterator[None]:
+    """Say so when a failure leaves it unknown whether a write was published."""
+    try:
+        yield
+    except EnsembleError as error:
+        if not error.details.get("uncertain"):
+            raise
+        raise LedgerUnavailable(
+            f"{error.message}; the operation may have been recorded",
+            "look with `ensemble timeline` before you repeat it",
+        ) from error
