@@ -130,8 +130,10 @@ def inbox(
 
 def warn_of_typo(session: Session) -> None:
     """A mistyped name has an empty inbox, which looks like no mail."""
+    if not session.agent:
+        return
     state = session.ledger.state()
-    if session.agent and not state.agents.get(session.agent):
+    if not state.agents.get(session.agent):
         names = [agent.name for agent in state.agents.all()]
         if guess := agents.guess(session.agent, names):
             session.warn(f"there is no agent {session.agent} yet{guess}")

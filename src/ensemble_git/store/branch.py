@@ -15,17 +15,7 @@ from ensemble_git import git
 from ensemble_git.errors import Busy, EnsembleError, LedgerUnavailable, NoLedger
 from ensemble_git.rules.events import Overtaken
 from ensemble_git.rules.state import State
-from ensemble_git.store import (
-    disk,
-    doorbell,
-    glance,
-    lock,
-    refs,
-    upkeep,
-    verification,
-    view,
-    writing,
-)
+from ensemble_git.store import disk, doorbell, glance, lock, refs, upkeep, verification, view
 from ensemble_git.store.contact import Contact
 from ensemble_git.store.objects import Objects
 from ensemble_git.store.transaction import Tip, Transaction
@@ -131,6 +121,8 @@ class Store:
         """Run `work`, and publish what it commits. After a lost race it is run again."""
         if self.transaction:
             return work(self.transaction)
+        from ensemble_git.store import writing
+
         if not starting and not os.path.isdir(self.local):
             self.tip()  # leave nothing behind in a repository that has no ledger
         with _owning_up():
@@ -146,6 +138,8 @@ class Store:
         if self.transaction:
             yield
             return
+        from ensemble_git.store import writing
+
         self.tip()
         trouble = self.link().prepare() if self.remote else None
         with writing.alone(self), self.begin(self.tip()) as transaction:

@@ -66,12 +66,12 @@ class Delivery(Generic[T]):
                         f"other clones kept writing to {link.name} first for {PATIENCE:g} s",
                         "try again",
                     )
-                if attempt := self._try(line):
+                if attempt := self._try():
                     break
         return attempt
 
-    def _try(self, line: Line[T]) -> Attempt[T] | None:
-        link, store = self._link, self._store
+    def _try(self) -> Attempt[T] | None:
+        link, store, line = self._link, self._store, self._line
         time.sleep(pacing.gap_left(Contact(store.common), store.clock()))
         try:
             attempt = line.doubt or self._decide()
@@ -87,7 +87,7 @@ class Delivery(Generic[T]):
                 return None
             with store.locked(), store.opened(attempt.transaction), disk.explained(store.common):
                 store.save_objects(staging)
-            answer, pause = self._push(line, attempt)
+            answer, pause = self._push(attempt)
         if answer.outcome == ACCEPTED:
             return attempt
         had_company = attempt.transaction.tip.commit != attempt.commit and not line.alone
@@ -123,10 +123,10 @@ class Delivery(Generic[T]):
                     store.catch_up(transaction)
         return Attempt(base, transaction.tip.commit, transaction, result)
 
-    def _push(self, line: Line[T], attempt: Attempt[T]) -> tuple[Answer, float]:
+    def _push(self, attempt: Attempt[T]) -> tuple[Answer, float]:
         """Follows a push that is accepted. Returns the answer, and the seconds to back off."""
         link, store, head, base = self._link, self._store, attempt.transaction.tip, attempt.base
-        line.sending(attempt)
+        self._line.sending(attempt)
         contact, began, started = Contact(store.common), store.clock(), time.monotonic()
         try:
             is_bulk = head.position - base.position > _BULK
@@ -148,7 +148,7 @@ class Delivery(Generic[T]):
         if answer.outcome in (RACED, REFUSED):
             packing.discard(store.common, attempt.transaction.pending)
         if answer.outcome != UNANSWERED:
-            line.conclude(answer.outcome == ACCEPTED)
+            self._line.conclude(answer.outcome == ACCEPTED)
         return answer, pause
 
     def _keep(self, trouble: EnsembleError) -> Attempt[T]:
