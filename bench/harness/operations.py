@@ -48,10 +48,10 @@ def _plain(line: str, call: Callable[[Ledger], object] | None, everyday: bool = 
 # Reads come first, so that the ledger of size 0 is still nearly empty for them.
 OPERATIONS = [
     _plain("overview", None),
-    _plain("status", None),
+    Operation("status", "status", None, Scene.moved_claim),
     _plain("messages --open", lambda me: me.messages(open_only=True)),
     _plain("messages", Ledger.messages),
-    _plain("claims", Ledger.claims),
+    Operation("claims", "claims", lambda me, _: me.claims(), Scene.moved_claim),
     _plain("board", Ledger.board),
     _plain("agents", Ledger.agents),
     _plain("stale", Ledger.stale),
@@ -61,7 +61,7 @@ OPERATIONS = [
     _plain("inbox --history", Ledger.cleared_mail),
     _plain(f"inbox --no-clear --agent {FULLEST}", lambda me: me.acting_as(FULLEST).inbox()),
     _plain("whoami", Ledger.whoami),
-    _plain("path", Ledger.path),
+    Operation("path", "path", lambda me, _: me.path(), Scene.moved_claim),
     _plain("config", lambda me: me.state().settings),
     _plain("check README.md", lambda me: me.check("README.md")),
     _plain("check --staged", Ledger.check_staged),

@@ -20,6 +20,7 @@ class Scene:
         self.other = self.main.ledger(OTHER)
         self.me.join(ME)
         self.other.note(TEXT)
+        self._moving = self.my_path()
         self.clear()
 
     def nothing(self) -> str:
@@ -46,6 +47,12 @@ class Scene:
     def others_path(self) -> str:
         self.other.claim(path := self.free_path())
         return path
+
+    def moved_claim(self) -> str:
+        """So that what is kept from the last reading is not all that the next one needs."""
+        self.me.release(self._moving)
+        self._moving = self.my_path()
+        return ""
 
     def one_mail(self) -> str:
         self.clear()

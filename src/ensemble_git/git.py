@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-import pygit2
-
 from ensemble_git import gitfiles
 from ensemble_git.errors import LedgerUnavailable
 from ensemble_git.rules.text import excerpt
@@ -26,6 +24,8 @@ _GUEST = (
     *("-c", "core.fsyncMethod=fsync"),
     *("-c", "gc.auto=0", "-c", "maintenance.auto=false"),
 )
+# libgit2's settings are global, so they are changed for the command, and not under the API.
+owns_process = False
 
 
 class Result(NamedTuple):
@@ -122,17 +122,51 @@ def read_ref(common: str, name: str) -> str:
     return gitfiles.ref(common, name)
 
 
+def tune_libgit2() -> None:
+    """Call this before reading objects."""
+    import pygit2
+
+    if owns_process:
+        # git does not hash what it reads either, and we keep our own cache.
+        pygit2.settings.enable_strict_hash_verification(False)
+        pygit2.settings.enable_caching(False)
+        pygit2.settings.mwindow_size = 1 << 20
+        pygit2.settings.mwindow_mapped_limit = 4 << 20
+
+
 def config(common: str) -> Mapping[str, str]:
     """The repository's own settings, with section and key in lower case."""
+    return _settings(f"{common}/config", _version(common))
+
+
+def setting(common: str, name: str, default: str = "") -> str:
+    """One of `config`. A file that cannot hold it is not parsed, which spares loading pygit2."""
+    return _setting(f"{common}/config", _version(common), name, default)
+
+
+def _version(common: str) -> tuple[int, ...]:
     with contextlib.suppress(FileNotFoundError):
         status = os.stat(f"{common}/config")
-        return _config(f"{common}/config", (status.st_ino, status.st_mtime_ns, status.st_size))
-    return {}
+        return status.st_ino, status.st_mtime_ns, status.st_size
+    return ()
+
+
+@lru_cache(maxsize=64)
+def _setting(path: str, version: tuple[int, ...], name: str, default: str) -> str:
+    section, *_, key = name.split(".")
+    with contextlib.suppress(OSError):
+        text = gitfiles.read(path).lower()
+        if "[include" not in text and not (f"[{section}" in text and key in text):
+            return default
+    return _settings(path, version).get(name, default)
 
 
 @lru_cache(maxsize=16)
-def _config(path: str, _version: tuple[int, ...]) -> Mapping[str, str]:
+def _settings(path: str, version: tuple[int, ...]) -> Mapping[str, str]:
+    import pygit2
+
     try:
-        return {e.name: "true" if e.value is None else e.value for e in pygit2.Config(path)}
+        entries = pygit2.Config(path) if version else ()
+        return {e.name: "true" if e.value is None else e.value for e in entries}
     except (pygit2.GitError, OSError, ValueError) as error:
         raise LedgerUnavailable(f"cannot read {path}: {error}", "mend that file") from None

@@ -61,7 +61,9 @@ def small_steps(monkeypatch):
 def reads(monkeypatch):
     """The commits that are read."""
     read, seen = commits.read, []
-    monkeypatch.setattr(commits, "read", lambda *given: seen.append(given[1]) or read(*given))
+    monkeypatch.setattr(
+        commits, "read", lambda *given, **how: seen.append(given[1]) or read(*given)
+    )
     return seen
 
 

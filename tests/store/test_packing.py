@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from ensemble_git import errors
-from ensemble_git.store import objects, refs, upkeep
+from ensemble_git.store import database, refs, upkeep
 
 
 def counts(project):
@@ -142,7 +142,7 @@ def test_small_packs_stay_few_and_are_packed_with_the_loose_objects(project, mon
 
 
 def test_a_process_that_lives_long_lets_go_of_merged_packs(project, monkeypatch):
-    monkeypatch.setattr(objects, "_REOPEN_AFTER", 0)
+    monkeypatch.setattr(database, "_REOPEN_AFTER", 0)
     reader, writer = project.ledger(), project.ledger()
     before = len(os.listdir("/dev/fd"))
     for number in range(200):

@@ -61,3 +61,21 @@ def test_a_command_run_inside_it_reads_but_writes_under_no_guessed_name(project)
     assert view.json("claims") == {}
     view.ensemble("note", "from whom?", code=2)
     view.ensemble("note", "from me", "--agent", "bob")
+
+
+def test_git_finds_it_clean_after_each_path(project):
+    ledger, index = project.ledger(), project.git_dir / "worktrees/ensemble.view/index"
+    view = Project(ledger.path())
+    changes = (
+        lambda: ledger.claim("src", "docs"),
+        lambda: ledger.release("docs"),
+        lambda: (ledger.send("bob", "hello"), view.git("rm", "--cached", "--quiet", "config.yaml")),
+        lambda: (ledger.note("hello"), ledger.retire("bob")),
+        index.unlink,
+        lambda: shutil.rmtree(project.git_dir / "worktrees"),
+    )
+    for change in changes:
+        change()
+        ledger.path()
+        assert view.git("--no-optional-locks", "status", "--porcelain") == ""
+        assert view.git("ls-files") == project.git("ls-tree", "-r", "--name-only", "ensemble")

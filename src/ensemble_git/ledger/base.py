@@ -9,7 +9,7 @@ from functools import partial
 from typing import Self, TypeVar
 
 from ensemble_git import git
-from ensemble_git.errors import NoLedger, RemoteError, UsageError
+from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, UsageError
 from ensemble_git.ledger.findings import Finding
 from ensemble_git.ledger.freshness import Freshness
 from ensemble_git.ledger.lookups import History
@@ -160,11 +160,13 @@ class Base:
 
     def path(self) -> str:
         """The view: a read-only checkout of the tip."""
-        from ensemble_git.store import view
+        from ensemble_git.store import view, view_index
 
         self.tip()
-        directory = self.store.refresh_view()
-        view.write_index(self.here.common, self.store.tip().commit)
+        directory = self.store.refresh_view(thorough=not view.is_registered(self.here.common))
+        # The files are there to read even if git's index of them cannot be written.
+        with contextlib.suppress(OSError, EnsembleError), self.store.hold("view-index-lock", None):
+            view_index.update(self.here.common, self.store.tip().tree)
         return directory
 
     def tick(self) -> None:

@@ -13,6 +13,7 @@ from ensemble_git.rules import claims, guard, holding, layout, leases, patterns,
 from ensemble_git.rules.claims import Claimed, Released, Target
 from ensemble_git.rules.events import Event, Step
 from ensemble_git.rules.records import EXCLUSIVE, SHARED, TOUCHED, Claim, Waiter
+from ensemble_git.store import listing
 
 if TYPE_CHECKING:
     from ensemble_git.project.base_branch import BaseBranch
@@ -118,9 +119,10 @@ class Claims(Base):
         files = state.files.search(layout.CLAIMS, f"@{layout.owner(holder)}@" if holder else "")
         files = [path for path in files if touches or not path.endswith(layout.TOUCH_SUFFIX)]
         if "" < state.due.claims <= now:
-            files = [p for p in files if not state.has_lapsed(state.load(Claim, p), now, clone)]
+            pairs = zip(files, listing.claims(self.store.local, state, files), strict=True)
+            files = [path for path, claim in pairs if not state.has_lapsed(claim, now, clone)]
         files.sort(key=lambda path: path.rpartition("/")[2])
-        found = [state.load(Claim, path) for path in files[: limit or None]]
+        found = listing.claims(self.store.local, state, files[: limit or None])
         return Page(sorted(found, key=lambda claim: claim.path.lower()), len(files) - len(found))
 
     def queue(self) -> list[Waiter]:

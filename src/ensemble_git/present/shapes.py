@@ -19,8 +19,7 @@ def given(**fields: object) -> Json:
 
 
 def claim(held: Claim) -> Json:
-    previous = {"agent": held.previous_holder, "since": held.previous_since}
-    return {
+    shape: Json = {
         "agent": held.holder,
         "since": held.since,
         "path": held.path,
@@ -28,8 +27,12 @@ def claim(held: Claim) -> Json:
         "mode": held.mode,
         "expires": held.expires or None,
         "branches": held.branches,
-        **given(reason=held.reason, previous=held.previous_holder and previous),
     }
+    if held.reason:
+        shape["reason"] = held.reason
+    if held.previous_holder:
+        shape["previous"] = {"agent": held.previous_holder, "since": held.previous_since}
+    return shape
 
 
 def claims_by_path(claims: list[Claim]) -> Json:

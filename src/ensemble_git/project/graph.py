@@ -47,6 +47,7 @@ class Commit(NamedTuple):
 
 class Graph:
     def __init__(self, common: str, extra_objects: str = "") -> None:
+        git.tune_libgit2()
         self._common = common
         self._database = pygit2.Odb(f"{common}/objects")
         if extra_objects:

@@ -33,7 +33,7 @@ _WORTH_A_PACK = 20  # objects
 
 class Store:
     def __init__(self, common: str, lock_timeout: float = 30) -> None:
-        if git.config(common).get("extensions.objectformat", "sha1").lower() != "sha1":
+        if git.setting(common, "extensions.objectformat", "sha1").lower() != "sha1":
             raise LedgerUnavailable(
                 "this repository uses SHA-256, which ensemble-git does not support",
                 "keep the ledger in a SHA-1 repository, and point to it with ENSEMBLE_ROOT",
@@ -53,13 +53,13 @@ class Store:
 
     @property
     def ref(self) -> str:
-        name = git.config(self.common).get("ensemble.ref", DEFAULT_REF)
+        name = git.setting(self.common, "ensemble.ref", DEFAULT_REF)
         return name if name == DEFAULT_REF else refs.checked_name(name)
 
     @property
     def remote(self) -> str:
         """The remote that is the arbiter, or "" while the ledger is local."""
-        return git.config(self.common).get("ensemble.remote", "")
+        return git.setting(self.common, "ensemble.remote")
 
     def link(self, name: str = "") -> "Link":
         from ensemble_git.store.remote.link import Link
@@ -181,10 +181,12 @@ class Store:
     def opened(self, transaction: Transaction) -> Iterator[Transaction]:
         """Let reads and writes go through a transaction. The caller holds the lock."""
         self._thread.transaction, self.objects.pending = transaction, transaction.pending
+        self.objects.is_deciding = True
         try:
             yield transaction
         finally:
             self._thread.transaction, self.objects.pending = None, {}
+            self.objects.is_deciding = False
 
     def publish(self, transaction: Transaction) -> bool:
         """Sync the objects, then move the branch. False when it had moved meanwhile."""

@@ -54,8 +54,8 @@ class Commit(NamedTuple):
             ) from None
 
 
-def read(objects: Objects, oid: bytes) -> Commit:
-    raw = objects.read(oid, keep=False)
+def read(objects: Objects, oid: bytes, is_tip: bool = False) -> Commit:
+    raw = objects.read(oid, keep=False, path="" if is_tip else None)
     found = _LINKS.match(raw)
     if not found:
         raise NotAnEvent(f"{oid.hex()[:12]} is not a commit", "run `ensemble doctor`")

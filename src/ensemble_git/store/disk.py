@@ -65,6 +65,15 @@ def write_all(descriptor: int, data: bytes) -> None:
         data = data[os.write(descriptor, data) :]
 
 
+def overwrite(path: str, data: bytes) -> None:
+    """In place and unsynced, for what is derived."""
+    descriptor = create(path, 0)
+    try:
+        os.ftruncate(descriptor, os.write(descriptor, data))
+    finally:
+        os.close(descriptor)
+
+
 class Staging:
     """Temporary files that are synced together. Whatever was not renamed is removed on exit."""
 

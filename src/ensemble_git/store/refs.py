@@ -9,8 +9,6 @@ import os
 import time
 from collections.abc import Iterator
 
-import pygit2
-
 from ensemble_git import git, gitfiles
 from ensemble_git.errors import Busy, LedgerUnavailable
 from ensemble_git.store import disk, leftovers
@@ -66,6 +64,8 @@ class Move:
 
 def checked_name(name: str) -> str:
     """`ensemble.ref` as a full ref. A short name is a branch."""
+    import pygit2
+
     full = name if name.startswith("refs/") else f"refs/heads/{name}"
     if not pygit2.reference_is_valid_name(full) or full.startswith(_OURS):
         raise LedgerUnavailable(

@@ -22,7 +22,7 @@ class Tip(NamedTuple):
 
     @classmethod
     def at(cls, objects: Objects, oid: bytes) -> "Tip":
-        commit = commits.read(objects, oid)
+        commit = commits.read(objects, oid, is_tip=True)
         return cls(oid, commit.tree, commit.event().position)
 
 

@@ -75,6 +75,10 @@ class Tree:
                 data = self._raw[path] = self._objects.read(entry[-20:], path=path)
         return data
 
+    def object_at(self, path: str) -> bytes:
+        cut = path.rfind("/") + 1
+        return self._entries(path[:cut])[path[cut:]][-20:]
+
     def write(self, path: str, data: bytes) -> None:
         directory, name = _split(path)
         entry = b"100644 %b\0%b" % (name.encode(), object_id(BLOB, data))

@@ -15,11 +15,6 @@ from ensemble_git.store.objects import BLOB, TREE, Objects, object_id, tree_copy
 from ensemble_git.store.transaction import Tip
 
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
-# Live trees are scattered over all packs, and git would keep every part that it read mapped.
-_SMALL_WINDOWS = (
-    *("-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=16m"),
-    *("-c", "core.deltaBaseCacheLimit=8m"),
-)
 
 
 def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bool) -> None:
@@ -35,7 +30,11 @@ def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bo
     try:
         os.pwrite(descriptor, b"..", 0)
         old = bytes.fromhex(marker.tree) if marker.is_sound and not thorough else b""
-        if old and objects.has(old) and os.path.isdir(_registry(common)):
+        if (
+            old
+            and (old in objects.listings or objects.has(old))
+            and os.path.isdir(registry(common))
+        ):
             for path, before, after in tree.differences(objects, old, root):
                 _change(objects, f"{top}/{path}", before, after)
                 if path.endswith("/"):
@@ -65,17 +64,11 @@ def differing(objects: Objects, root: bytes, skipping: str = "") -> list[str]:
 
 
 def is_registered(common: str) -> bool:
-    link = gitfiles.read(f"{_registry(common)}/gitdir")
+    link = gitfiles.read(f"{registry(common)}/gitdir")
     return link == f"{glance.directory(common)}/.git" and os.path.exists(link)
 
 
-def write_index(common: str, commit: bytes) -> None:
-    """Writes leave git's index of the view alone, since its cost grows with the tree."""
-    arguments = (*_SMALL_WINDOWS, "read-tree", "--no-sparse-checkout", commit.hex())
-    git.run(glance.directory(common), *arguments, check=False)
-
-
-def _registry(common: str) -> str:
+def registry(common: str) -> str:
     return f"{common}/worktrees/{VIEW_NAME}"
 
 
@@ -98,7 +91,7 @@ def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
             os.makedirs(os.path.dirname(path))
             descriptor = os.open(path, flags, 0o444)
         try:
-            disk.write_all(descriptor, objects.read(after))
+            disk.write_all(descriptor, objects.read(after, path=""))
         finally:
             os.close(descriptor)
 
@@ -110,7 +103,7 @@ def _copy_tree(objects: Objects, directory: str, oid: bytes) -> None:
         if not oid:
             os.unlink(path)
             return
-        _overwrite(path, objects.read(oid))
+        disk.overwrite(path, objects.read(oid))
 
 
 def _reconcile(objects: Objects, top: str, root: bytes) -> None:
@@ -146,20 +139,20 @@ def _found(top: str, directory: str = "", skipping: str = "") -> dict[str, bytes
 
 
 def _register(common: str, commit: bytes) -> None:
-    top, registry = glance.directory(common), _registry(common)
+    top, entry = glance.directory(common), registry(common)
     if is_registered(common):
         return
     disk.make_directory(top)
     disk.replace(f"{top}/.git", f"gitdir: ../../worktrees/{VIEW_NAME}")
     # git ignores the entry until `gitdir` is there, and does not prune it once it is locked.
-    disk.replace(f"{registry}/locked", _LOCK_REASON)
-    disk.replace(f"{registry}/commondir", "../..")
+    disk.replace(f"{entry}/locked", _LOCK_REASON)
+    disk.replace(f"{entry}/commondir", "../..")
     if gitfiles.uses_reftable(common):
-        disk.make_directory(f"{registry}/reftable")
-        disk.replace(f"{registry}/HEAD", "ref: refs/heads/.invalid")
+        disk.make_directory(f"{entry}/reftable")
+        disk.replace(f"{entry}/HEAD", "ref: refs/heads/.invalid")
     else:
-        disk.replace(f"{registry}/HEAD", commit.hex())
-    disk.replace(f"{registry}/gitdir", f"{top}/.git")
+        disk.replace(f"{entry}/HEAD", commit.hex())
+    disk.replace(f"{entry}/gitdir", f"{top}/.git")
 
 
 def _set_head(common: str, commit: bytes) -> None:
@@ -167,12 +160,4 @@ def _set_head(common: str, commit: bytes) -> None:
         git.run(glance.directory(common), "update-ref", "--no-deref", "HEAD", commit.hex())
         return
     # In place: a new file could be empty after a power cut, which would stop `git gc`.
-    _overwrite(f"{_registry(common)}/HEAD", commit.hex().encode() + b"\n")
-
-
-def _overwrite(path: str, data: bytes) -> None:
-    descriptor = disk.create(path, 0)
-    try:
-        os.ftruncate(descriptor, os.write(descriptor, data))
-    finally:
-        os.close(descriptor)
+    disk.overwrite(f"{registry(common)}/HEAD", commit.hex().encode() + b"\n")

@@ -1,0 +1,50 @@
+"""git's index of the view, for `git status` and `git grep` there.
+
+Writes leave it alone, since its cost grows with the tree.
+"""
+
+import contextlib
+import os
+
+from ensemble_git import git, gitfiles
+from ensemble_git.project import changes
+from ensemble_git.project.discovery import Worktree
+from ensemble_git.store import disk, glance, view
+from ensemble_git.store.objects import tree_copy
+
+# Live trees are scattered over all packs, and git would keep every part that it read mapped.
+_SMALL_WINDOWS = (
+    *("-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=16m"),
+    *("-c", "core.deltaBaseCacheLimit=8m"),
+)
+
+
+def update(common: str, root: bytes) -> None:
+    """Make it list the tree `root`. The caller holds the index's lock."""
+    checkout = Worktree(view.registry(common), glance.directory(common))
+    # Among the copies of trees, so that it goes when the view is rebuilt.
+    note = tree_copy(common, "index")
+    listed, _, stamp = gitfiles.read(note).partition(" ")
+    is_untouched = stamp == _stamp(checkout)
+    if is_untouched and listed == root.hex():
+        return
+    if not (is_untouched and _amend(checkout, listed, root.hex())):
+        git.run(checkout.top, *_SMALL_WINDOWS, "read-tree", "--no-sparse-checkout", root.hex())
+    disk.overwrite(note, f"{root.hex()} {_stamp(checkout)}".encode())
+
+
+def _amend(checkout: Worktree, old: str, new: str) -> bool:
+    """False if it cannot be done, as when the old tree has been pruned."""
+    with contextlib.suppress(git.GitFailed):
+        changed = changes.between(checkout, old, new).contents
+        lines = os.fsencode("".join(f"{entry}\t{path}\0" for path, entry in changed.items()))
+        git.run(checkout.top, "update-index", "-z", "--index-info", stdin=lines)
+        return True
+    return False
+
+
+def _stamp(checkout: Worktree) -> str:
+    with contextlib.suppress(FileNotFoundError):
+        status = os.stat(f"{checkout.gitdir}/index")
+        return f"{status.st_ino}.{status.st_mtime_ns}.{status.st_size}"
+    return "absent"
