@@ -12,6 +12,8 @@ from bench.harness.operations import OPERATIONS, Operation
 from bench.harness.scene import TEXT, Scene
 from ensemble_git.store.upkeep import INTERVAL
 
+_BEFORE_A_LIST = (Scene.nothing, Scene.moved_claim)
+
 
 def measure(bench: Bench) -> Iterator[Row]:
     scenes, subjects = [Scene(bench, size) for size in bench.sizes], dict[Scene, str]()
@@ -29,7 +31,7 @@ def measure(bench: Bench) -> Iterator[Row]:
             before={scene: partial(prepare, scene, operation) for scene in scenes},
             seconds=bench.seconds / 8,
         )
-        is_list = operation.prepare is Scene.nothing and "{text}" not in operation.line
+        is_list = operation.prepare in _BEFORE_A_LIST and "{text}" not in operation.line
         for scene in scenes:
             yield Row(f"`{operation.name}`", times[scene], size=scene.size, steady=not is_list)
     times = bench.time({scene: partial(_batch, scene) for scene in scenes})
