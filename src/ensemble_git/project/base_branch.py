@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ensemble_git import git, gitfiles
-from ensemble_git.project import changes
 from ensemble_git.project.discovery import Worktree
+from ensemble_git.rules.values import is_object_id
 
 _ORIGIN = "refs/remotes/origin/"
 
@@ -42,7 +42,7 @@ def _copies(here: Worktree, name: str, remote: str = "") -> BaseBranch:
     remote = remote or git.config(here.common).get(f"branch.{name}.remote", "origin")
     refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
     tips = (git.read_ref(here.common, ref) for ref in refs)
-    return BaseBranch(name, *(tip if changes.is_id(tip) else "" for tip in tips))
+    return BaseBranch(name, *(tip if is_object_id(tip) else "" for tip in tips))
 
 
 def _default_of_origin(here: Worktree) -> str:

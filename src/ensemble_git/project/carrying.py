@@ -14,6 +14,7 @@ from ensemble_git.project.discovery import Worktree
 from ensemble_git.project.earlier import Earlier
 from ensemble_git.rules.guard import Verdict
 from ensemble_git.rules.records import Claim
+from ensemble_git.rules.values import is_object_id
 
 _MOST_COMMITS = 1000
 _MOST_MERGES = 20
@@ -132,26 +133,20 @@ class _Sources:
             # A branch also lacks the files that were added after it began.
             found = {path for path in self._same(paths, theirs) if theirs[path] != DELETED}
             found |= self._landed(paths - found, tip)
-            if self._change.after:
-                picked = ("--cherry-pick", "--right-only", f"{tip}...{self._change.after}")
-                found |= self._untouched(paths - found, *picked)
-            carried[tip] = found
+            carried[tip] = found | self._picked(paths - found, [tip])
         return carried
 
     def from_commits(self, vouching: Mapping[str, set[str]], holders: list[str]) -> set[str]:
         """What comes from these commits, also when it is mixed with the holders' work."""
-        found, after = set[str](), self._change.after
+        found = set[str]()
         for commit, paths in vouching.items():
             found |= self._landed(paths - found, commit)
         alike: dict[tuple[str, ...], set[str]] = {}
-        for path in set[str]().union(*vouching.values()) - found if after else ():
+        for path in set[str]().union(*vouching.values()) - found:
             commits = [commit for commit, paths in vouching.items() if path in paths]
             alike.setdefault((*commits, *holders), set()).add(path)
         for tips, paths in alike.items():
-            for tip in tips:
-                picked = ("--cherry-pick", "--right-only", f"{tip}...{after}")
-                others = (f"^{other}" for other in tips if other != tip)
-                found |= self._untouched(paths - found, *picked, *others)
+            found |= self._picked(paths, tips)
         return found
 
     def _differences(self, commits: Collection[str]) -> dict[str, Contents]:
@@ -199,7 +194,15 @@ class _Sources:
         """What merging a commit would change. A file in conflict has the markers."""
         before = self._change.before
         tree = self._git("merge-tree", "--write-tree", before, commit).text.partition("\n")[0]
-        return changes.between(self._here, before, tree).contents if changes.is_id(tree) else {}
+        return changes.between(self._here, before, tree).contents if is_object_id(tree) else {}
+
+    def _picked(self, paths: set[str], tips: Collection[str]) -> set[str]:
+        """Those that only commits merged from `tips`, or picked from one of them, changed."""
+        found, after = set[str](), self._change.after
+        for tip in tips if after else ():
+            own = [f"{tip}...{after}", *(f"^{other}" for other in tips if other != tip)]
+            found |= self._untouched(paths - found, "--cherry-pick", "--right-only", *own)
+        return found
 
     def _untouched(self, paths: set[str], *own_commits: str) -> set[str]:
         """Those that none of these commits changed. A merge changes what was done to it by hand."""

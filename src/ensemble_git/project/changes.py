@@ -9,6 +9,7 @@ from ensemble_git import git, gitfiles
 from ensemble_git.errors import LedgerUnavailable, Unresolved
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import text
+from ensemble_git.rules.values import is_object_id
 
 # Without rename detection, a rename shows under both names.
 RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=dirty")
@@ -33,10 +34,6 @@ class Change(NamedTuple):
     published: tuple[str, ...] = ()  # commits whose history is no part of the change
 
 
-def is_id(value: str) -> bool:
-    return len(value) == 40 and not value.strip("0123456789abcdef")
-
-
 def pathspecs(paths: Collection[str]) -> list[str]:
     """Empty for many paths: git is then quicker to list everything."""
     return [f":(literal){path}" for path in paths] if len(paths) <= _MOST_PATHSPECS else []
@@ -51,7 +48,8 @@ def head(here: Worktree) -> Head:
         value = gitfiles.read(f"{here.gitdir}/HEAD")
         ref = value.removeprefix("ref: ") if value.startswith("ref: ") else ""
         commit = gitfiles.ref(here.common, ref) if ref else value
-    return Head(text.visible(ref.removeprefix("refs/heads/")), commit if is_id(commit) else "")
+    branch = text.visible(ref.removeprefix("refs/heads/"))
+    return Head(branch, commit if is_object_id(commit) else "")
 
 
 def find_commit(here: Worktree, revision: str) -> str:
@@ -59,7 +57,7 @@ def find_commit(here: Worktree, revision: str) -> str:
         return ""
     arguments = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     found = git.run(here.directory, "rev-parse", *arguments, check=False).text
-    return found if is_id(found) else ""
+    return found if is_object_id(found) else ""
 
 
 def commit(here: Worktree, revision: str) -> str:

@@ -9,6 +9,7 @@ from ensemble_git.errors import RemoteError, Unresolved
 from ensemble_git.project import branches, changes
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import text
+from ensemble_git.rules.values import is_object_id
 
 _STEPS = ("--deepen=32", "--deepen=256", "--deepen=4096", "--unshallow")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -32,7 +33,7 @@ class Source:
         if not changes.find_commit(self._here, revision):
             tags = self._list(f"refs/tags/{revision}")
             revision = next(iter(tags.values()), revision)
-            if not changes.is_id(revision) or revision == changes.NO_OBJECT:
+            if not is_object_id(revision) or revision == changes.NO_OBJECT:
                 raise Unresolved(
                     f"{text.excerpt(revision)!r} is no commit here, nor a branch of {self._remote}",
                     "give --base a branch, a tag or a full commit id",

@@ -11,6 +11,7 @@ from ensemble_git.project.base_branch import BaseBranch
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules import patterns, text
 from ensemble_git.rules.claims import Target
+from ensemble_git.rules.values import is_object_id
 
 _ABANDONED_AFTER = 30 * 86_400
 _BRANCHES_COMPARED = 50
@@ -66,7 +67,7 @@ def _detached(here: Worktree) -> dict[str, str]:
     registry = f"{here.common}/{_DETACHED}"
     names = os.listdir(registry) if os.path.isdir(registry) else []
     heads = {f"{_DETACHED}{name}/HEAD": gitfiles.read(f"{registry}{name}/HEAD") for name in names}
-    return {ref: tip for ref, tip in heads.items() if changes.is_id(tip)}
+    return {ref: tip for ref, tip in heads.items() if is_object_id(tip)}
 
 
 def _candidates(

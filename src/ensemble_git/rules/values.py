@@ -60,8 +60,12 @@ def _check_body(body: str) -> None:
     text.check_size(body, "body", text.BODY_LIMIT)
 
 
+def is_object_id(value: str) -> bool:
+    return len(value) == 40 and not value.strip("0123456789abcdef")
+
+
 def _check_commit(commit: str) -> None:
-    if len(commit) != 40 or commit.strip("0123456789abcdef"):
+    if not is_object_id(commit):
         raise InvalidInput(f"invalid commit: {text.excerpt(commit)!r}")
 
 
