@@ -25,7 +25,7 @@ class Host:
         """Push the author's branch and its test merge. Returns the checkout and the variables."""
         number, name = next(self.numbers), name or author.git("branch", "--show-current")
         pushed = [f"HEAD:refs/pull/{number}/head", *[f"HEAD:refs/heads/{name}"] * (not fork)]
-        author.git("push", "--quiet", "origin", *pushed)
+        author.git("push", "--quiet", "--force", "origin", *pushed)
         ref = f"refs/pull/{number}/merge"
         self.origin.git("update-ref", ref, self.merged("main", f"refs/pull/{number}/head"))
         sides = {"head": "someone/fork" if fork else "team/project", "base": "team/project"}
@@ -183,6 +183,34 @@ def test_released_work_may_be_rebased_but_not_amended(host, project, alice, bob,
     alice.git("commit", "--all", "--amend", "--no-edit")
     blocked = gate(*host.pull_request(alice, name="amended")).blocked
     assert [hit.path for hit in blocked] == [LOGIN, "src/auth/logo.png"]
+
+
+@pytest.mark.parametrize("ending", ["lease", "force", "retirement"])
+def test_work_under_a_lost_claim_fails_once_rebased_and_both_ways_out_work(
+    host, project, alice, bob, edit, clock, monkeypatch, ending
+):
+    edit(alice, 1)
+    before = alice.git("rev-parse", "HEAD")
+    if ending == "lease":
+        clock.advance(25 * 3600)
+    elif ending == "retirement":
+        project.ledger().retire("alice")
+    bob.ledger(clock=clock).claim("src/", force=ending == "force")
+    edit(project, 25)
+    project.git("push", "--quiet")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(clock.now) + 60} +0000")
+    alice.git("merge", "--no-edit", "main")
+    assert gate(*host.pull_request(alice)).clear
+    alice.git("reset", "--hard", before)
+    alice.git("rebase", "main")
+    assert alice.ledger().check_branch("main").clear
+    job, env = host.pull_request(alice)
+    said = job.ensemble("check", "--base", "main", "--remote", "origin", env=env, code=1).stderr
+    assert f"hint: join the queue with `ensemble claim {LOGIN} --queue`" in said
+    alice.ensemble("claim", LOGIN, "--queue")
+    bob.ledger().release_all()
+    verdict = gate(job, env)
+    assert verdict.clear and [hit.path for hit in verdict.own] == [LOGIN]
 
 
 def test_a_checkout_with_no_ledger_is_told_to_name_the_remote(host):
