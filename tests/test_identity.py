@@ -97,6 +97,26 @@ def test_receiving_mail_is_not_activity(project, clock):
     assert (agent.name, retained, claims) == ("idle", 1, ("src/",))
 
 
+def test_a_name_that_has_only_received_mail_was_never_active(project, alice, bob, clock):
+    def never():
+        rows = map(str.split, project.ensemble("agents").stdout.splitlines())
+        return {row[0] for row in rows if "never" in row}
+
+    # A name that is given on a detached head has neither a token nor a branch.
+    project.git("checkout", "--detach")
+    project.ledger("given", clock=clock).claim("docs/")
+    clock.advance(1)
+    ledger = alice.ledger(clock=clock)
+    ledger.claim("src/")
+    ledger.transfer("src/", to="heir")
+    sent = {to: ledger.send(to, "hello") for to in ("bob", "bbo", "given", "reader")}
+    ledger.cancel(sent["bbo"].id, reason="a slip")
+    assert never() == {"bob", "bbo", "heir", "reader"}
+    bob.ledger(clock=clock).note("here")
+    project.ensemble("inbox", "--since-last-read", "--agent", "reader")
+    assert never() == {"bbo", "heir"}
+
+
 def test_retiring_frees_claims_archives_mail_and_lets_the_name_return(project, bob):
     bob.ensemble("claim", "src")
     request = project.json("send", "bob", "do this")["messageId"]

@@ -7,7 +7,7 @@ from ensemble_git.errors import UsageError
 from ensemble_git.ledger.agents import Presence
 from ensemble_git.present import prose, shapes
 from ensemble_git.rules import text, times
-from ensemble_git.rules.agents import last_active
+from ensemble_git.rules.agents import has_only_received, last_active
 from ensemble_git.rules.records import ROLES
 
 
@@ -69,11 +69,11 @@ def table(rows: list[Presence], now: str) -> str:
                 a.name,
                 a.role,
                 a.branch,
-                times.relative(last_active(a), now),
+                "never" if has_only_received(a, oldest) else times.relative(last_active(a), now),
                 str(unread),
                 str(retained),
             )
-            for a, retained, unread, _, _ in rows
+            for a, retained, unread, oldest, _ in rows
         ],
     )
 
