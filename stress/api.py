@@ -23,7 +23,7 @@ def serve(pipe: Connection, directory: Path, agent: str, env: dict[str, str], fa
         faults.FAULTS[fault]()
     ledger = Ledger.open(directory, agent=agent, warn=lambda warning: None)
     pipe.send(os.getpid())
-    with contextlib.suppress(EOFError):
+    with contextlib.suppress(EOFError, ConnectionError):  # the run has ended
         while True:
             operation = pipe.recv()
             try:

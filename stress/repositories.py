@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import socket
 import subprocess
 import threading
 import time
@@ -11,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stress.clients import ENSEMBLE
+from stress.server import serving
 from stress.workload import FILES
 
 _CHORES = (
@@ -60,25 +60,14 @@ class Site:
         self.run(
             self.directory, "git", "clone", "-q", "--bare", "--single-branch", first, self.arbiter
         )
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        url = f"git://127.0.0.1:{port}/remote.git"
-        options = ("--listen=127.0.0.1", f"--port={port}", "--export-all", "--enable=receive-pack")
-        program = Path(self.run(first, "git", "--exec-path"), "git-daemon")
-        command = [str(program), *options, f"--base-path={self.directory}", str(self.arbiter)]
-        with subprocess.Popen(command, env=self.env, stderr=subprocess.DEVNULL) as daemon:
-            try:
-                while daemon.poll() is None and not _is_listening(port):
-                    time.sleep(0.02)
-                self.run(first, "git", "remote", "add", "origin", url)
-                self.run(first, *ENSEMBLE, "remote", "set", "origin")
-                for number in range(1, clones):
-                    self.clones.append(clone := self.directory / f"clone{number}")
-                    self.run(self.directory, "git", "clone", "--quiet", url, clone)
-                    self.run(clone, *ENSEMBLE, "init")
-                yield
-            finally:
-                daemon.terminate()
+        with serving(self.arbiter, self.env) as url:
+            self.run(first, "git", "remote", "add", "origin", url)
+            self.run(first, *ENSEMBLE, "remote", "set", "origin")
+            for number in range(1, clones):
+                self.clones.append(clone := self.directory / f"clone{number}")
+                self.run(self.directory, "git", "clone", "--quiet", url, clone)
+                self.run(clone, *ENSEMBLE, "init")
+            yield
 
     @property
     def repositories(self) -> list[Path]:
@@ -113,8 +102,3 @@ class Site:
         self.run(self.clones[0], *ENSEMBLE, "doctor", "--full")
         if len(set(map(self.tip, self.repositories))) > 1:
             self.problems.append("history: after a sync, the clones have different tips")
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
