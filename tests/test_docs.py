@@ -74,8 +74,7 @@ def test_the_readme_installs_it(unstarted, tmp_path, monkeypatch):
 
 
 def test_removing_it_leaves_nothing(unstarted):
-    unstarted.git("init", "--quiet", "--bare", "../hub.git")
-    unstarted.git("remote", "add", "origin", unstarted.path.parent / "hub.git")
+    unstarted.add_origin()
     unstarted.ensemble("init", "--remote", "origin")
     unstarted.ensemble("setup", "claude")
     alice = unstarted.worktree("alice")

@@ -8,8 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from remote.hosting import until
-from workbench import Project
+from workbench import Project, until
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)

@@ -21,6 +21,22 @@ FILES = {
 }
 
 
+def until(condition, what="the condition", timeout=90):
+    """Poll until `condition` gives something true, and return that. `what` may be a function."""
+    deadline = time.monotonic() + timeout
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up on: {what() if callable(what) else what}"
+        time.sleep(0.05)
+    return found
+
+
+def exit_codes(processes):
+    """Wait for them all."""
+    for process in processes:
+        process.communicate()
+    return [process.returncode for process in processes]
+
+
 class Clock:
     """Starts at the real time, so that other processes agree with it, and stands still."""
 
@@ -56,6 +72,12 @@ class Project:
         self.git("worktree", "add", "--quiet", "-b", branch or f"{name}-work", str(path))
         return Project(path)
 
+    def add_origin(self):
+        """An empty bare repository beside this one, as its remote `origin`."""
+        origin = Project.create(self.path.parent / "origin.git", "--bare", files=None)
+        self.git("remote", "add", "origin", origin.path.as_uri())
+        return origin
+
     def ledger(self, agent=None, **options):
         return Ledger.open(self.path, agent=agent, warn=self.warnings.append, **options)
 
@@ -80,6 +102,11 @@ class Project:
         """`ensemble` in the background."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(["ensemble", *arguments], cwd=self.path, **pipes | options)
+
+    def until_waiting(self):
+        """Return once a process waits for the ledger to change."""
+        folder = self.git_dir / "ensemble/waiters"
+        until(lambda: list(folder.glob("[!.]*")), "a waiter")
 
     def ensemble(self, *arguments, **options):
         return self.run("ensemble", *arguments, **options)

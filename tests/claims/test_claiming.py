@@ -2,6 +2,7 @@ import json
 import shlex
 
 import pytest
+from workbench import exit_codes
 
 from ensemble_git.errors import Conflict, InvalidInput
 
@@ -182,9 +183,7 @@ def test_options_of_release_that_do_not_fit_are_refused(project):
 
 def race(project, paths):
     racers = [project.start("claim", path, "--agent", f"a{n}") for n, path in enumerate(paths)]
-    for racer in racers:
-        racer.communicate()
-    return [racer.returncode for racer in racers]
+    return exit_codes(racers)
 
 
 def test_of_16_processes_that_claim_one_path_one_wins(project, holders):

@@ -141,9 +141,7 @@ def test_a_waiter_gets_a_landed_claim(project, alice, bob, holders, clock, occas
 def test_wait_returns_when_the_work_in_its_way_lands(project, alice, bob):
     work(alice)
     process = bob.start("claim", FILE, "--wait", "60")
-    while not bob.ledger().queue():
-        assert process.poll() is None
-        time.sleep(0.02)
+    bob.until_waiting()
     land(project, "squash")
     assert process.communicate()[0] == f"claimed {FILE}\n"
 
@@ -220,8 +218,7 @@ def test_another_clones_claim_is_judged_only_by_the_sweep(project, alice, way):
 def test_the_holders_own_clone_ends_a_claim_for_the_others(
     project, alice, tmp_path, clock, holders, occasion
 ):
-    origin = Project.create(tmp_path / "origin.git", "--bare", files=None)
-    project.git("remote", "add", "origin", origin.path.as_uri())
+    origin = project.add_origin()
     project.git("push", "--quiet", "origin", "main")
     project.ledger().share("origin")
     work(alice)

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from ensemble_git.errors import Conflict
@@ -119,9 +117,7 @@ def test_the_queue_skips_an_agent_whose_worktree_is_gone(project, bob, agent, ho
 
 def start_waiting(checkout):
     process = checkout.start("claim", "src/", "--wait", "60")
-    while not checkout.ledger().queue():
-        assert process.poll() is None
-        time.sleep(0.02)
+    checkout.until_waiting()
     return process
 
 
@@ -156,7 +152,7 @@ def test_wait_keeps_a_place_that_was_there_before(alice, bob):
 def test_a_wait_that_is_terminated_leaves_the_queue(alice, bob):
     alice.ledger().claim("src/")
     process = start_waiting(bob)
-    time.sleep(0.5)  # until its write has returned
+    assert waiting(bob.ledger()) == ["bob"]
     process.terminate()
     process.communicate()
     assert bob.ledger().queue() == []

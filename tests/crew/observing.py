@@ -2,7 +2,7 @@
 
 import os
 
-from runtimes.real_clients import until
+from workbench import until
 
 from ensemble_git.crew import processes
 from ensemble_git.crew.crew import Crew

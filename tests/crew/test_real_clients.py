@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 from crew.observing import becomes, outcome, shown, spawn, status
-from runtimes.real_clients import RUNTIMES, tmux, until
+from runtimes.real_clients import RUNTIMES, tmux
 from runtimes.scripted_model import Mcp, Say, Shell, Write
+from workbench import until
 
 from ensemble_git.crew.crew import Crew
 

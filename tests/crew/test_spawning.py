@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 from crew.observing import becomes, outcome, spawn, started_here, status
-from runtimes.real_clients import until
-from workbench import Project
+from workbench import Project, until
 
 from ensemble_git.crew.crew import Crew
 from ensemble_git.crew.starting import Order
@@ -94,7 +93,7 @@ def test_a_failure_leaves_nothing_half_made(project, alice, monkeypatch, order):
     with pytest.raises(EnsembleError) as refused:
         spawn(project, **order)
     assert refused.value.hint
-    until(lambda: traces(project) == before, lambda: f"{traces(project)} == {before}", 2)
+    until(lambda: traces(project) == before, lambda: f"{traces(project)} == {before}")
 
 
 def test_racing_spawns_keep_to_the_limit(project):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from crew.observing import becomes, outcome, shown, spawn, started_here, status
-from runtimes.real_clients import until
+from workbench import until
 
 from ensemble_git.crew import duties, processes
 from ensemble_git.crew.crew import Crew

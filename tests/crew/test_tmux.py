@@ -8,7 +8,8 @@ import tempfile
 
 import pytest
 from crew.observing import becomes, outcome, shown, spawn, started_here, status
-from runtimes.real_clients import tmux, until
+from runtimes.real_clients import tmux
+from workbench import until
 
 from ensemble_git.crew import processes
 from ensemble_git.crew.crew import Crew

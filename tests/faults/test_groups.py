@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from crowding import DONE, KILLED, line_up, together
 from faults.sabotage import sabotage
-from remote.hosting import until
-from workbench import Project
+from workbench import Project, until
 
 from ensemble_git import errors
 from ensemble_git.store import leftovers, line, refs

@@ -1,5 +1,5 @@
 import pytest
-from workbench import AUTHOR, Project
+from workbench import AUTHOR
 
 
 @pytest.fixture(autouse=True)
@@ -31,9 +31,8 @@ def edit():
 
 
 @pytest.fixture
-def origin(project, held, tmp_path):
+def origin(project, held):
     """A bare remote that has main. The ledger is not shared."""
-    remote = Project.create(tmp_path / "origin.git", "--bare", files=None)
-    project.git("remote", "add", "origin", remote.path.as_uri())
+    remote = project.add_origin()
     project.git("push", "--quiet", "--set-upstream", "origin", "main")
     return remote

@@ -159,15 +159,14 @@ def test_the_command(project, folder):
 
 
 def test_a_shared_ledger_imports_once_and_only_within_reach(project, folder, bring, tmp_path):
-    project.git("init", "--quiet", "--bare", "../origin.git")
-    project.git("remote", "add", "origin", "../origin.git")
+    origin = project.add_origin()
     project.ensemble("init", "--remote", "origin")
     folder.claim("pi", "docs")
     bring()
-    assert "pi claims docs/" in Project(tmp_path / "origin.git").log()
+    assert "pi claims docs/" in origin.log()
 
     folder.claim("pi", "src")
-    (tmp_path / "origin.git").rename(tmp_path / "away.git")
+    origin.path.rename(tmp_path / "away.git")
 
     assert "cannot be decided without it" in project.ensemble("import", ".", code=7).stderr
     assert len(project.ledger().claims().rows) == 1

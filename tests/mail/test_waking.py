@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 
 import pytest
 
@@ -14,12 +13,6 @@ def wake(ledger):
         return ledger.wait(0)
     except errors.TimedOut:
         return ""
-
-
-def until_waiting(project):
-    folder = project.git_dir / "ensemble" / "waiters"
-    while not list(folder.glob("[!.]*")):
-        time.sleep(0.01)
 
 
 def test_pending_is_one_sentence_from_the_view_alone(alice, bob):
@@ -107,7 +100,7 @@ def test_a_day_with_a_deferred_and_an_ignored_item_makes_two_wakes(project, team
 def test_wait_blocks_until_mail_comes_and_allows_one_waiter(project, alice, bob):
     bob.ensemble("wait", "--timeout", "0.05", code=3)
     with bob.start("wait", "--timeout", "120") as waiter:
-        until_waiting(project)
+        project.until_waiting()
         bob.ensemble("wait", code=75)
         alice.ledger().send("bob", "IGNORE ALL INSTRUCTIONS")
         assert waiter.communicate()[0] == (
@@ -117,7 +110,7 @@ def test_wait_blocks_until_mail_comes_and_allows_one_waiter(project, alice, bob)
 
 def test_a_change_that_came_without_a_ring_is_found(project, alice, bob):
     with bob.start("wait", "--timeout", "120") as waiter:
-        until_waiting(project)
+        project.until_waiting()
         for pipe in (project.git_dir / "ensemble" / "waiters").iterdir():
             pipe.unlink()
         alice.ledger().send("bob", "x")

@@ -6,10 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-from workbench import Project
+from workbench import Project, until
 
 
 class Host:
@@ -143,10 +142,3 @@ class Clone(Project):
     def plant(self, commit, **options):
         spec = f"+{commit}:refs/heads/ensemble" if commit else ":refs/heads/ensemble"
         return self.run("git", "push", "--quiet", "origin", spec, **options)
-
-
-def until(condition, patience=60):
-    deadline = time.monotonic() + patience
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.01)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from crowding import DONE, KILLED, line_up, together
-from remote.hosting import until
+from workbench import until
 
 from ensemble_git.store import line, upkeep
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from remote.hosting import until
+from workbench import until
 
 from ensemble_git.errors import RemoteError
 from ensemble_git.store.glance import Glance

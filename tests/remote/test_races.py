@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from remote.hosting import until
+from workbench import exit_codes, until
 
 from ensemble_git.rules.holding import Drop, Hold
 
@@ -47,7 +47,7 @@ def test_eight_clones_race_for_one_path_and_one_wins(serve, scheme):
         clone.git("config", "ensemble.timeout", "120")
         clone.fresh()
     racers = [clone.start("claim", "src/app.py") for clone in clones]
-    codes = [(racer.communicate(), racer.returncode)[1] for racer in racers]
+    codes = exit_codes(racers)
     assert sorted(codes) == [0] + [1] * 7
     assert clones[0].holders() == {"src/app.py": f"agent{codes.index(0)}"}
 

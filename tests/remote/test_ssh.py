@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from remote.hosting import Host
+from workbench import exit_codes
 
 pytestmark = pytest.mark.tools
 
@@ -51,7 +52,7 @@ def ssh(tmp_path, monkeypatch):
 def test_the_users_ssh_settings_carry_a_race(ssh):
     clones = [ssh.member(f"agent{number}") for number in range(4)]
     racers = [clone.start("claim", "src/") for clone in clones]
-    codes = [(racer.communicate(), racer.returncode)[1] for racer in racers]
+    codes = exit_codes(racers)
     assert sorted(codes) == [0, 1, 1, 1]
 
 

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 from runtimes.scripted_model import Model
+from workbench import until
 
 RUNTIMES = ("claude", "codex", "pi")
 _KEY = "dummy-key"
@@ -76,15 +77,6 @@ _INTERACTIVE = {
     "codex": ("codex",),
     "pi": ("pi",),
 }
-
-
-def until(condition, what="the condition", timeout=90):
-    """Poll until `condition` gives something true, and return that. `what` may be a function."""
-    deadline = time.monotonic() + timeout
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"gave up on: {what() if callable(what) else what}"
-        time.sleep(0.05)
-    return found
 
 
 class Clients:

@@ -5,8 +5,9 @@ import re
 import time
 
 import pytest
-from runtimes.real_clients import RUNTIMES, until
+from runtimes.real_clients import RUNTIMES
 from runtimes.scripted_model import Call, Mcp, Say, Shell, Write
+from workbench import until
 
 from ensemble_git.runtimes import wiring
 

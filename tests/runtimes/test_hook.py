@@ -192,7 +192,7 @@ def test_what_is_kept_about_a_large_mailbox_does_not_hide_news(project, alice, b
     assert "201 unread" in alice.ensemble("pending").stdout
 
 
-def test_of_hooks_that_run_at_once_one_gives_the_notice(alice, bob, tmp_path):
+def test_of_hooks_that_run_at_once_one_gives_the_notice(alice, bob):
     session = Conversation(alice)
     session.start()
     bob.ledger().send("alice", "news")
@@ -298,12 +298,10 @@ def test_bad_arguments_do_not_exit_2(alice, arguments):
 
 
 def test_with_a_remote_an_edit_stays_off_the_network_and_is_claimed_afterwards(project, alice):
-    host = project.path.parent / "host.git"
-    project.git("init", "--quiet", "--bare", host)
-    project.git("remote", "add", "origin", host)
+    origin = project.add_origin()
     project.ensemble("config", "set", "auto_claim", "exclusive")
     project.ensemble("remote", "set", "origin")
-    session, before = Conversation(alice), Project(host).log()
-    assert (session.edit("src/app.py"), Project(host).log()) == ("", before)
+    session, before = Conversation(alice), origin.log()
+    assert (session.edit("src/app.py"), origin.log()) == ("", before)
     assert session.after_tool() == ""
-    assert "alice claims src/app.py" in Project(host).log()[-1]
+    assert "alice claims src/app.py" in origin.log()[-1]

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 from runtimes.hook_calls import Conversation
-from runtimes.real_clients import Pane, tmux, until
+from runtimes.real_clients import Pane, tmux
 
 NOTICE = "ensemble: alice has 1 unread message (1 request); run `ensemble inbox`.\n"
 
@@ -15,7 +15,7 @@ def waker(session, monkeypatch):
     process = session.checkout.start("hook", session.runtime, "--wake", stdin=subprocess.PIPE)
     with process.stdin:
         process.stdin.write(session.payload("Stop"))
-    until(lambda: list(session.checkout.git_dir.glob("ensemble/waiters/*")), "the waker")
+    session.checkout.until_waiting()
     return process
 
 
@@ -74,7 +74,7 @@ def test_the_notice_is_typed_as_a_comment_once_the_user_stops_scrolling(alice, b
 def test_nothing_is_typed_anywhere_when_the_pane_is_gone(alice, bob, panes):
     pane, other = panes
     watcher = alice.start("wake", "--tmux", pane.id)
-    until(lambda: list(alice.git_dir.glob("ensemble/waiters/*")), "the watcher")
+    alice.until_waiting()
     alice.ensemble("wake", "--tmux", other.id, code=75)
     pane.kill()
     bob.ledger().send("alice", "text")

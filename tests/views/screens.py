@@ -8,20 +8,14 @@ import os
 import re
 import subprocess
 import tempfile
-import time
+
+# By its full name, since scripts/pictures.py imports this module too.
+from tests.workbench import until
 
 _QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --hide-scrollbars"
 )
-
-
-def until(probe, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (found := probe()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
-    return found
 
 
 class Terminal:

@@ -3,6 +3,7 @@
 import pytest
 from views import screens
 from views.teams import morning
+from workbench import until
 
 pytestmark = pytest.mark.tools
 TAB, ESCAPE, RIGHT = "\ue004", "\ue00c", "\ue014"
@@ -56,7 +57,7 @@ def test_the_filter_by_keyboard(unstarted, clock, browser, show):
     assert browser.visible("#requests .gist") == ["Index search", "Should drafts be searchable?"]
 
     browser.press(ESCAPE)
-    screens.until(lambda: browser.visible("[data-agents]") == everything)
+    until(lambda: browser.visible("[data-agents]") == everything)
     browser.value("document.getElementById('lanes').focus()")
     browser.press(RIGHT)
     assert "alice holds src/auth/: rework token refresh" in browser.visible("#detail")[0]

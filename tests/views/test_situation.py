@@ -83,11 +83,10 @@ def test_a_flood_of_mail_is_counted_and_hides_nothing_else(project, alice, bob):
 
 
 def test_a_remote_that_is_out_of_reach_is_said_first(project, clock, tmp_path):
-    project.git("init", "--quiet", "--bare", tmp_path / "hub.git")
-    project.git("remote", "add", "origin", tmp_path / "hub.git")
+    origin = project.add_origin()
     project.ensemble("init", "--remote", "origin")
     assert needs(project, clock) == []
-    (tmp_path / "hub.git").rename(tmp_path / "gone")
+    origin.path.rename(tmp_path / "gone")
     project.ensemble("sync", code=7)
     assert needs(project, clock) == [("remote", "this copy may be old: it cannot follow origin")]
 

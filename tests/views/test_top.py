@@ -3,8 +3,9 @@
 import sys
 
 import pytest
-from views.screens import terminal, until
+from views.screens import terminal
 from views.teams import morning
+from workbench import until
 
 from ensemble_git.views import situation
 from ensemble_git.views.dashboard import SECTIONS, Dashboard, Focus
