@@ -120,6 +120,7 @@ def test_a_branch_is_checked_from_its_merge_base_and_no_agent_is_inferred(
     assert bob.ledger("alice").check_branch("main").clear
     assert bob.ledger().check_branch("main", "alice-work").own
     assert bob.ledger().check_branch("main", branches=["bob-work", "alice-work"]).clear
+    assert bob.ledger().check_branch("main", branches="alice-work").clear
 
 
 def test_the_base_branch_confers_no_ownership(project, bob):

@@ -153,16 +153,9 @@ def test_the_hook_finds_ensemble_off_the_path_and_allows_once_it_is_gone(project
     assert "ensemble is not installed" in bob.run("git", "commit", "-am", "Edit", env=env).stderr
 
 
-def test_resolving_a_conflict_in_a_held_file_gets_a_hint_for_merges(project, alice, held, edit):
+def test_resolving_a_conflict_in_a_held_file_gets_a_hint_for_merges(project, alice, edit):
     edit(alice, 1)
     edit(project, 2)
-    project.ledger().install_hooks()
     project.git("merge", "alice-work", code=1)
     project.write({"src/auth/login.py": "resolved\n"})
     assert "git merge --abort" in project.run("git", "commit", "-am", "Land", code=1).stderr
-    assert project.json("hooks") == project.json("hooks", "status")
-
-
-def test_one_branch_may_be_named_without_a_list(alice, bob, held, edit):
-    edit(bob, 1)
-    assert bob.ledger().check_branch("main", branches="alice-work").clear

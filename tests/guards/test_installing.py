@@ -41,6 +41,7 @@ def test_init_installs_the_hooks_and_says_so_unless_told_not_to(unstarted):
     assert [hook["state"] for hook in unstarted.json("hooks", "status")["hooks"]] == 4 * [
         "installed"
     ]
+    assert unstarted.json("hooks") == unstarted.json("hooks", "status")
     assert finding(unstarted).status == "pass"
 
 

@@ -1,6 +1,7 @@
 """The guard, through real `git push`."""
 
 import pytest
+from workbench import Project
 
 LOGIN = "src/auth/login.py"
 
@@ -107,7 +108,7 @@ def test_a_push_sees_a_claim_made_a_moment_ago_on_another_machine(project, bob, 
     project.ledger().set_setting("refresh", "1h")
     project.ledger().share("origin")
     project.git("clone", "--quiet", origin.path, tmp_path / "far")
-    far = type(project)(tmp_path / "far").ledger("carol")
+    far = Project(tmp_path / "far").ledger("carol")
     far.init()
     far.claim("README.md")
     bob.commit({"README.md": "new\n"})

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from importing.folders import Folder
 
 from ensemble_git.errors import Conflict
 
@@ -29,8 +30,8 @@ def test_old_claims_get_a_whole_lease_from_the_import(project, alice, folder, br
 
 
 @pytest.mark.parametrize("place", ["project", "elsewhere"])
-def test_paths_follow_a_folder_that_was_moved(project, make_folder, bring, place):
-    moved = make_folder(project.path.parent / place / "old-ledger", Path("/gone/shop"))
+def test_paths_follow_a_folder_that_was_moved(project, bring, place):
+    moved = Folder(project.path.parent / place / "old-ledger", Path("/gone/shop"))
     moved.claim("pi", "src/auth")
     moved.claim("pi", "/gone/other/a.py")
 
@@ -48,8 +49,8 @@ def test_the_old_root_can_be_given(project, folder, bring):
     assert held(project) == {"docs/": "pi"}
 
 
-def test_a_folder_above_several_repositories(project, alice, make_folder, bring):
-    above = make_folder(project.path.parent / ".pi-ensemble", project.path.parent)
+def test_a_folder_above_several_repositories(project, alice, bring):
+    above = Folder(project.path.parent / ".pi-ensemble", project.path.parent)
     for path in ("project/docs", "alice/src/app.py", "other/docs"):
         above.claim("pi", path)
     above.claim("alice", "alice")

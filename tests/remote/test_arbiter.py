@@ -4,7 +4,7 @@ import threading
 import time
 
 import pytest
-from importing.conftest import Folder
+from importing.folders import Folder
 
 from ensemble_git.errors import Conflict, NothingPending
 from ensemble_git.store import contact, upkeep
