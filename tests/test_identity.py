@@ -115,6 +115,8 @@ def test_a_name_that_has_only_received_mail_was_never_active(project, alice, bob
     bob.ledger(clock=clock).note("here")
     project.ensemble("inbox", "--since-last-read", "--agent", "reader")
     assert never() == {"bbo", "heir"}
+    project.ledger("heir", clock=clock).note("within the minute")
+    assert never() == {"bbo"}
 
 
 def test_retiring_frees_claims_archives_mail_and_lets_the_name_return(project, bob):

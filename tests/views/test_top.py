@@ -1,5 +1,6 @@
 """The dashboard: its frames, and the real command in a real terminal."""
 
+import re
 import sys
 
 import pytest
@@ -91,3 +92,11 @@ def test_a_ledger_that_is_lost_ends_it_with_the_error(project):
         pane.showing("forecast just now")
         project.git("update-ref", "-d", "refs/heads/ensemble")
         assert "hint:" in pane.showing("exit 6")
+
+
+def test_a_name_that_has_only_received_mail_was_never_active(project, alice, tmp_path):
+    alice.ledger().send("bbo", "hello", type="note")
+    project.ensemble("report", "--output", tmp_path / "report.html")
+    for shown in project.ensemble("top").stdout, (tmp_path / "report.html").read_text():
+        (row,) = (line for line in shown.splitlines() if re.search(r"[ >]never[ <]", line))
+        assert "bbo" in row

@@ -4,10 +4,11 @@ import click
 
 from ensemble_git.cli.session import Session, command, limit_option, secret_option
 from ensemble_git.errors import UsageError
+from ensemble_git.ledger import Ledger
 from ensemble_git.ledger.agents import Presence
 from ensemble_git.present import prose, shapes
 from ensemble_git.rules import text, times
-from ensemble_git.rules.agents import has_only_received, last_active
+from ensemble_git.rules.agents import last_active
 from ensemble_git.rules.records import ROLES
 
 
@@ -55,27 +56,19 @@ def agents(session: Session, limit: int) -> None:
     """List the agents, with their roles, branches and unread mail."""
     everyone = session.ledger.agents()
     rows = everyone[: limit or None]
-    session.emit(
-        lambda: list(map(shapes.presence, rows)), lambda: table(rows, session.ledger.now())
-    )
+    session.emit(lambda: list(map(shapes.presence, rows)), lambda: table(session.ledger, rows))
     session.left_out(len(everyone) - len(rows), "agent")
 
 
-def table(rows: list[Presence], now: str) -> str:
-    return prose.table(
-        ("AGENT", "ROLE", "BRANCH", "ACTIVE", "UNREAD", "RETAINED"),
-        [
-            (
-                a.name,
-                a.role,
-                a.branch,
-                "never" if has_only_received(a, oldest) else times.relative(last_active(a), now),
-                str(unread),
-                str(retained),
-            )
-            for a, retained, unread, oldest, _ in rows
-        ],
-    )
+def table(ledger: Ledger, rows: list[Presence]) -> str:
+    def cells(row: Presence) -> tuple[str, ...]:
+        agent = row.agent
+        active = times.relative(last_active(agent), ledger.now())
+        active = "never" if ledger.has_only_received(row) else active
+        return agent.name, agent.role, agent.branch, active, str(row.unread), str(row.retained)
+
+    heading = ("AGENT", "ROLE", "BRANCH", "ACTIVE", "UNREAD", "RETAINED")
+    return prose.table(heading, list(map(cells, rows)))
 
 
 @command()

@@ -25,7 +25,7 @@ def status(session: Session) -> None:
             "agents": list(map(shapes.presence, agents)),
             "worktrees": shapes.claims_by_path(claims),
         },
-        lambda: f"{table(agents, now)}\n\n{prose.claims(claims, now)}",
+        lambda: f"{table(ledger, agents)}\n\n{prose.claims(claims, now)}",
     )
     session.left_out(omitted, "claim", "--json")
 

@@ -56,6 +56,16 @@ class Agents(Base):
         state = self.state()
         return [self._presence(state, agent) for agent in state.agents.all()]
 
+    def has_only_received(self, row: Presence) -> bool:
+        """Whether a message made the name, and nobody has written under it since."""
+        agent = row.agent
+        has_traces = agent.token or agent.branch or agent.last_read
+        if has_traces or not agent.active == agent.since == row.oldest:
+            return False
+        # A write within the name's first minute leaves no trace in its record.
+        last = next(self._history().events([f"by:{agent.name.lower()}"]), None)
+        return last is None or last.time < agent.since
+
     def stale(self, days: float = 30) -> list[Idle]:
         """Agents that have not written for `days`, longest idle first."""
         if not days >= 0:

@@ -110,11 +110,5 @@ def last_active(agent: Agent) -> str:
     return max(agent.active, agent.last_read)
 
 
-def has_only_received(agent: Agent, oldest_mail: str) -> bool:
-    """Whether a message made the name, and nothing shows that anybody has written under it."""
-    has_traces = agent.token or agent.branch or agent.last_read
-    return not has_traces and agent.active == agent.since == oldest_mail
-
-
 def idle_seconds(agent: Agent, now: str) -> float:
     return times.epoch(now) - times.epoch(last_active(agent))

@@ -127,7 +127,7 @@ class Dashboard:
         return [
             Text.assemble(self._name(member.name), (role, "dim")),
             Text(member.branch),
-            Text(age(member.active, self._now), "dim"),
+            Text("never" if member.has_only_received else age(member.active, self._now), "dim"),
             Text(f"{member.unread or '':>6}", "bold"),
             Text.assemble((f"{mark} {member.state:<7}", style), " ", member.doing),
         ]

@@ -37,6 +37,7 @@ class Member(NamedTuple):
     doing: str
     request: str
     tint: int
+    has_only_received: bool = False
 
 
 class Happening(NamedTuple):
@@ -89,7 +90,9 @@ def read(ledger: Ledger, outlook: Outlook | None, events: Sequence[Event]) -> Si
     joined = sorted(ledger.agents(), key=lambda row: row.agent.since)
     held = by_holder(stakes)
     members = [
-        _member(row, tint, waits, held.get(row.agent.name, []), queue, now)
+        _member(row, tint, waits, held.get(row.agent.name, []), queue, now)._replace(
+            has_only_received=ledger.has_only_received(row)
+        )
         for tint, row in enumerate(joined)
     ]
     members.sort(key=lambda member: (STATES.index(member.state), natural(member.name)))
