@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeVar
 
 from ensemble_git.errors import LedgerUnavailable, ReadOnly
-from ensemble_git.store import syncing
+from ensemble_git.store import threads
 
 T = TypeVar("T")
 
@@ -115,7 +115,7 @@ class Staging:
         if sys.platform == "linux":
             for descriptor in self._open:
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        syncing.together(os.fsync, self._open)
+        threads.together(os.fsync, self._open)
         while self._open:
             os.close(self._open.pop())
 
@@ -137,7 +137,7 @@ def sync_directories(paths: Iterable[str]) -> None:
             with contextlib.suppress(FileNotFoundError):
                 descriptors.append(os.open(path, os.O_RDONLY))
                 stack.callback(os.close, descriptors[-1])
-        syncing.together(os.fsync, descriptors)
+        threads.together(os.fsync, descriptors)
         # On macOS fsync stops at the drive's cache. One flush serves all before it.
         if sys.platform == "darwin" and descriptors:
             fcntl.fcntl(descriptors[0], fcntl.F_FULLFSYNC)

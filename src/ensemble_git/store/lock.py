@@ -3,11 +3,11 @@
 import contextlib
 import fcntl
 import os
-import threading
 from collections.abc import Iterator
+from queue import Empty
 
 from ensemble_git.errors import Busy
-from ensemble_git.store import disk
+from ensemble_git.store import disk, threads
 
 
 @contextlib.contextmanager
@@ -42,14 +42,21 @@ def _wait(descriptor: int, mode: int, timeout: float) -> bool:
 
     It waits on a duplicate: if the caller has given up, closing that frees the lock at once.
     """
-    acquired, duplicate = threading.Event(), os.dup(descriptor)
+    outcomes, duplicate = threads.Outcomes(), os.dup(descriptor)
 
     def acquire() -> None:
         try:
             fcntl.flock(duplicate, mode)
         finally:
             os.close(duplicate)
-        acquired.set()
 
-    threading.Thread(target=acquire, daemon=True).start()
-    return acquired.wait(timeout)
+    if not threads.start(acquire, outcomes):
+        os.close(duplicate)
+        return False
+    try:
+        failure = outcomes.get(timeout=timeout)
+    except Empty:
+        return False
+    if failure:
+        raise failure
+    return True

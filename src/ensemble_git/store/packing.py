@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from ensemble_git import git, gitfiles
 from ensemble_git.errors import Busy
-from ensemble_git.store import disk, lock, packfile, syncing
+from ensemble_git.store import disk, lock, packfile, threads
 from ensemble_git.store.objects import Objects
 
 _PREFIX = "ensemble"
@@ -69,7 +69,7 @@ def pack_loose(common: str, since: bytes, tip: bytes) -> None:
     # The listed ones go first, with their paths, by which git finds deltas. It skips repeats.
     if objects := [*lines, *sorted(in_small)]:
         _replace(common, small, objects, "--window=4")
-        syncing.together(_remove, [loose[start::8] for start in range(8)])
+        threads.together(_remove, [[path] for path in loose])
     _remove([listing])
 
 
