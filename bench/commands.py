@@ -7,6 +7,7 @@ that were mapped.
 """
 
 import contextlib
+import statistics
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -17,6 +18,7 @@ from bench.harness.peers import HCOM, NAMES, PARLEY, PI, hcom, parley, pi
 from bench.harness.scene import ME, OTHER, TEXT, Scene
 
 _MOST_MEGABYTES = 50
+_PEAK_SAMPLES = 5
 _MAIN = ("overview", "send", "inbox", "claim")
 # The commands that pi-ensemble has, with what it needs to run before each.
 _PI: dict[str, tuple[str, ...]] = {
@@ -49,10 +51,13 @@ class Side:
         self.scene.checkout.run("ensemble", *operation.words(self.subject), codes=(operation.code,))
 
     def peak_megabytes(self, operation: Operation) -> float:
-        self.prepare(operation)
-        command = ("ensemble", *operation.words(self.subject))
-        output = self.scene.checkout.run(sys.executable, "-S", "-c", _PEAK, *command)
-        return int(output.split()[-1]) / 1e6
+        peaks = []
+        for _ in range(_PEAK_SAMPLES):
+            self.prepare(operation)
+            command = ("ensemble", *operation.words(self.subject))
+            output = self.scene.checkout.run(sys.executable, "-S", "-c", _PEAK, *command)
+            peaks.append(int(output.split()[-1]) / 1e6)
+        return statistics.median(peaks)
 
     def peers(self, operation: Operation) -> dict[str, Case | None]:
         """The peers that have the operation. None is one that is absent."""

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ensemble_git import git
+from ensemble_git.store import upkeep
 
 
 def loads_pygit2(project, *arguments):
@@ -24,6 +25,15 @@ def test_everyday_commands_leave_pygit2_unloaded(project, alice):
     )
     assert [line for line in commands if loads_pygit2(alice, *line.split())] == []
     assert loads_pygit2(alice, "timeline")
+
+
+def test_a_decision_looks_past_no_packed_commit_that_the_index_has(project, monkeypatch):
+    monkeypatch.setattr(upkeep, "INTERVAL", 3)
+    ledger = project.ledger()
+    while not list(project.git_dir.glob("objects/pack/*.pack")):
+        ledger.note("hello")
+    ledger.note("the first loose one")
+    assert not loads_pygit2(project, "ping", "review", "commit:HEAD", "--to", "bob")
 
 
 def test_a_packed_tip_reads_the_same(project, alice):

@@ -117,6 +117,10 @@ class Index:
                 yield Entry(oid, oid != lineage, facts)
             lineage = history.predecessor(commit) if oid == lineage else lineage
             is_numbered = is_numbered and len(commit.parents) < 2
+            # Without reading it: that commit is often the newest packed one.
+            if is_numbered and commit.parents == (lineage,) == (last.oid,):
+                gap.known = last
+                return
 
     def _has_a_past(self, oid: bytes) -> bool:
         older = islice(history.lineage(self._objects, oid), 1, None)
