@@ -8,7 +8,7 @@ from workbench import Project
 
 from ensemble_git.ledger.audit import Filter
 from ensemble_git.rules import patterns, times
-from ensemble_git.store import commits, history, index, tables
+from ensemble_git.store import commits, history, index, tables, upkeep
 
 PATHS = ("src/a.py", "src/deep/b.py", 'odd "\\name"/😀.txt', "docs")
 WORDS = ("Straße", "nul\0byte", "100%_", "é")
@@ -133,3 +133,32 @@ def test_questions_of_time_and_text_read_little_of_history(project, clock, reads
     assert ledger.at(long_ago).board().rows[-1].body == "note 49."
     assert [event.position for event in ledger.search("NOTE 7.").rows] == [9]
     assert len(reads) < 100
+
+
+def test_messages_that_are_left_out_are_counted_only_while_they_are_few(project, monkeypatch):
+    monkeypatch.setattr(index, "_MOST_COUNTED", 20)
+    ledger = project.ledger()
+    for expected in (15, None):
+        with ledger.batch():
+            for _ in range(20):
+                ledger.send("bob", "hello")
+        assert ledger.messages(limit=5).omitted == expected
+        assert ledger.messages(limit=0).omitted == ledger.messages(limit=50).omitted == 0
+
+
+@pytest.mark.parametrize("fault", ["deleted", "garbage", "empty"])
+def test_it_is_rebuilt(project, fault, monkeypatch):
+    monkeypatch.setattr(upkeep, "INTERVAL", 8)
+    ledger = project.ledger()
+    first = ledger.send("bob", "first", type="note", key="k")
+    for number in range(40):
+        ledger.note(f"note {number}")
+    file = project.git_dir / "ensemble" / "index.sqlite"
+    assert file.exists()
+    if fault == "deleted":
+        file.unlink()
+    else:
+        file.write_bytes(b"" if fault == "empty" else b"garbage" * 1000)
+    assert project.ledger().send("bob", "first", type="note", key="k") == first._replace(
+        repeated=True
+    )

@@ -25,7 +25,7 @@ class History:
         """The events that mention any of `keys`, newest first."""
         return (commit.event() for commit in self._store.index.find(self._tip.commit, keys))
 
-    def count(self, keys: Sequence[str]) -> int:
+    def count(self, keys: Sequence[str]) -> int | None:
         return self._store.index.count(self._tip.commit, keys)
 
     def messages(self, ids: Sequence[str]) -> list[Message]:

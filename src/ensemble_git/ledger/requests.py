@@ -104,7 +104,8 @@ class Requests(Base):
         history, keys = self._history(), ("action:send", "action:ping")
         events = list(islice(history.events(keys), most(limit)))
         ids = [send.id for event in events for send in event.steps_of(Send) if not send.automatic]
-        return Page(history.messages(ids), history.count(keys) - len(events))
+        total = history.count(keys) if len(events) == limit else len(events)
+        return Page(history.messages(ids), None if total is None else total - len(events))
 
     def waiting_on(self, rows: Sequence[Message]) -> list[list[str]]:
         """For each request, whose answers its recipient is waiting for."""

@@ -18,6 +18,7 @@ from ensemble_git.store.tables import Entry, Facts, Mark, Query, Tables
 
 _LONGEST_LAG = 80  # keys, of which a usual event has three or four
 _LONGEST_WALK = 1000  # events. A reader that wants more waits for the index to catch up
+_MOST_COUNTED = 10_000  # events, so that counting does not grow with history
 
 
 class _Gap:
@@ -54,12 +55,13 @@ class Index:
         """The newest commit of the tip's lineage whose time is not after `instant`."""
         return next(self._find(tip, Query(prefixes=("",), until=instant, joined=False)), None)
 
-    def count(self, tip: bytes, keys: Sequence[str]) -> int:
-        """How many commits `find` gives, for whole keys that no event has two of."""
+    def count(self, tip: bytes, keys: Sequence[str]) -> int | None:
+        """How many commits `find` gives, for whole keys that no event has two of; None if many."""
         with closing(Tables(self._path)) as tables:
             gap = _Gap()
             recent = sum(map(Query(frozenset(keys)).matches, self._walk(tables, tip, gap)))
-            return recent + sum(tables.count(key, gap.known.n) for key in keys)
+            found = recent + sum(tables.count(key, gap.known.n, _MOST_COUNTED + 1) for key in keys)
+        return found if found <= _MOST_COUNTED else None
 
     def catch_up(self, tip: bytes) -> None:
         with closing(Tables(self._path)) as tables:

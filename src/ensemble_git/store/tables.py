@@ -84,9 +84,9 @@ class Tables:
         """The numbers below a joined event's are not its past, so it has no mark."""
         return next(iter(self._marks("oid = ? AND NOT joined", oid)), None)
 
-    def count(self, key: str, last: int) -> int:
-        statement = "SELECT count(*) FROM keyed WHERE key = ? AND n <= ?"
-        return int(self._database.execute(statement, (key, last)).fetchall()[0][0])
+    def count(self, key: str, last: int, most: int) -> int:
+        statement = "SELECT count(*) FROM (SELECT 1 FROM keyed WHERE key = ? AND n <= ? LIMIT ?)"
+        return int(self._database.execute(statement, (key, last, most)).fetchall()[0][0])
 
     def find(self, query: Query, last: int) -> Iterator[bytes]:
         """Newest first. Some may be just outside the query's times."""
