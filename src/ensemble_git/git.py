@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,7 +25,9 @@ _GUEST = (
     *("-c", "core.fsyncMethod=fsync"),
     *("-c", "gc.auto=0", "-c", "maintenance.auto=false"),
 )
-# libgit2's settings are global, so they are changed for the command, and not under the API.
+# A header, a comment, or a key whose value has no quoting. git is sure to accept these.
+_PLAIN_LINE = re.compile(r'\[[a-z]+(?: "[^"\\]*")?\]|[#;].*|[a-z][a-z0-9-]* *(?:=[^"\\]*)?|')
+# True for the command. Under the API, libgit2's global settings are not ours to change.
 owns_process = False
 
 
@@ -140,7 +143,7 @@ def config(common: str) -> Mapping[str, str]:
 
 
 def setting(common: str, name: str, default: str = "") -> str:
-    """One of `config`. A file that cannot hold it is not parsed, which spares loading pygit2."""
+    """One of `config`. A plain file that lacks it is not parsed, which spares loading pygit2."""
     return _setting(f"{common}/config", _version(common), name, default)
 
 
@@ -156,7 +159,9 @@ def _setting(path: str, version: tuple[int, ...], name: str, default: str) -> st
     section, *_, key = name.split(".")
     with contextlib.suppress(OSError):
         text = gitfiles.read(path).lower()
-        if "[include" not in text and not (f"[{section}" in text and key in text):
+        may_hold = "[include" in text or (f"[{section}" in text and key in text)
+        lines = (line.strip(" \t\r") for line in text.split("\n"))
+        if not may_hold and all(map(_PLAIN_LINE.fullmatch, lines)):
             return default
     return _settings(path, version).get(name, default)
 

@@ -138,7 +138,7 @@ def test_the_usual_calls_load_nothing_heavy(alice, bob):
     session = Conversation(alice)
     bob.ledger().touch("README.md")
     alice.ledger().claim("src/")
-    assert imported_by(session, "SessionStart") >= {"json"}
+    assert imported_by(session, "SessionStart") & {"json", "pygit2"} == {"json"}
     session.edit("src/app.py")
     assert not HEAVY & imported_by(session, "PreToolUse", **session.editing("src/app.py"))
     assert not HEAVY & imported_by(session, "Stop")

@@ -162,3 +162,25 @@ def test_it_is_rebuilt(project, fault, monkeypatch):
     assert project.ledger().send("bob", "first", type="note", key="k") == first._replace(
         repeated=True
     )
+
+
+def test_it_stops_where_a_clone_is_cut_just_after_its_last_event(project):
+    ledger = project.ledger()
+    ledger.note("before the cut")
+    ledger.store.index.catch_up(ledger.tip().commit)
+    ledger.note("after the cut")
+    (project.git_dir / "shallow").write_text(project.git("rev-parse", "ensemble") + "\n")
+    assert [event.body for event in project.ledger().search("the cut").rows] == ["after the cut"]
+
+
+def test_whether_a_name_has_written_is_looked_up_no_further_back_than_the_name(project, reads):
+    ledger = project.ledger()
+    with ledger.batch():
+        for _ in range(60):
+            ledger.note("hello")
+    ledger.send("bbo", "hello")
+    (project.git_dir / "ensemble" / "index.sqlite").unlink(missing_ok=True)
+    fresh = project.ledger()
+    reads.clear()
+    assert [row.agent.name for row in fresh.agents() if fresh.has_only_received(row)] == ["bbo"]
+    assert len(reads) < 5

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ensemble_git import git
+from ensemble_git.rules.state import Table
 from ensemble_git.store import upkeep
 
 
@@ -89,6 +90,18 @@ def test_a_setting_is_what_git_says(unstarted, lines):
     assert git.setting(str(common), "ensemble.remote") == expected
 
 
+@pytest.mark.parametrize("lines", ["ensemble]\n", "[ensembl\n", "<<<<<<< HEAD\n"])
+def test_a_config_that_git_refuses_is_never_taken_for_one_without_a_remote(project, lines):
+    ref = project.git_dir / "refs/heads/ensemble"
+    tip = ref.read_text()
+    with open(project.git_dir / "config", "a") as file:
+        file.write(lines + "\tremote = origin\n")
+    project.git("config", "ensemble.remote", code=128)
+    for command in ("check", "claim"):
+        assert "mend that file" in project.ensemble(command, "src", code=6).stderr
+    assert ref.read_text() == tip
+
+
 class TestLongListsOfClaims:
     @pytest.fixture
     def listed(self, project):
@@ -108,6 +121,13 @@ class TestLongListsOfClaims:
         assert now.keys() ^ listed.keys() == {"src/a1.py", "docs/"}
         assert (now["src/a2.py"]["agent"], now["src/a3.py"]["expires"]) == ("bob", None)
         assert sorted(alice.claims().rows) == sorted(alice.state().claims.all())
+
+    def test_only_a_new_claim_is_read(self, project, listed, monkeypatch):
+        project.ledger("bob").claim("docs")
+        load, read = Table.load, []
+        monkeypatch.setattr(Table, "load", lambda *given: read.append(given[2]) or load(*given))
+        assert len(project.ledger().claims().rows) == 251
+        assert ["docs@bob" in path for path in read] == [True]
 
     def test_they_leave_out_what_has_lapsed(self, project, listed, clock):
         clock.advance(2 * 86_400)

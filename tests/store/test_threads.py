@@ -1,6 +1,7 @@
 """Waiting in other threads, which are kept for the next time."""
 
 import os
+import sys
 import threading
 
 import pytest
@@ -32,3 +33,14 @@ def test_a_wait_that_was_given_up_holds_neither_the_lock_nor_other_work(tmp_path
         threads.together(done.append, range(13))
     with lock.held(path, 30):
         assert len(done) == 13
+
+
+def test_a_child_that_was_forked_from_c_starts_threads_of_its_own(project):
+    script = (
+        "import ctypes, os, signal; from ensemble_git import Ledger\n"
+        "ledger = Ledger.open(); ledger.note('parent')\n"
+        "if not ctypes.PyDLL(None).fork(): signal.alarm(60); ledger.note('child'); os._exit(0)\n"
+        "os.wait()"
+    )
+    project.run(sys.executable, "-c", script)
+    assert project.log()[-1] == "sam notes: child"

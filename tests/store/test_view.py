@@ -1,8 +1,10 @@
 """The view follows the tip, and nothing depends on it."""
 
+import re
 import shutil
 from pathlib import Path
 
+import pytest
 from workbench import Project
 
 
@@ -79,3 +81,30 @@ def test_git_finds_it_clean_after_each_path(project):
         ledger.path()
         assert view.git("--no-optional-locks", "status", "--porcelain") == ""
         assert view.git("ls-files") == project.git("ls-tree", "-r", "--name-only", "ensemble")
+
+
+def test_its_index_is_amended_and_only_after_a_write(project, tmp_path):
+    def commands():
+        trace = tmp_path / "trace"
+        trace.write_text("")
+        project.ensemble("path", env={"GIT_TRACE": str(trace)})
+        return re.findall(r"built-in: git (\S+)", trace.read_text())
+
+    assert (commands(), commands()) == (["read-tree"], [])
+    project.ledger().note("hello")
+    assert commands() == ["diff-tree", "update-index"]
+
+
+@pytest.mark.parametrize("lost", ["ensemble/view/.git", "worktrees/ensemble.view/HEAD"])
+def test_the_users_index_is_never_taken_for_its_own(project, lost):
+    ledger, before = project.ledger(), (project.git_dir / "index").read_bytes()
+    (project.git_dir / lost).unlink()
+    with ledger.batch():
+        ledger.path()
+    assert (project.git_dir / "index").read_bytes() == before
+
+
+def test_its_path_is_given_when_it_cannot_be_registered(project):
+    shutil.rmtree(project.git_dir / "worktrees")
+    (project.git_dir / "worktrees").write_text("in the way")
+    assert (Path(project.ledger().path()) / "config.yaml").exists()

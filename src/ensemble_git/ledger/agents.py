@@ -1,8 +1,9 @@
 """Starting a ledger, and who is in it."""
 
+import contextlib
 from typing import NamedTuple
 
-from ensemble_git.errors import InvalidInput
+from ensemble_git.errors import Damaged, InvalidInput
 from ensemble_git.ledger.base import Base
 from ensemble_git.project import identity
 from ensemble_git.project.identity import Identity
@@ -63,8 +64,14 @@ class Agents(Base):
         if has_traces or not agent.active == agent.since == row.oldest:
             return False
         # A write within the name's first minute leaves no trace in its record.
-        last = next(self._history().events([f"by:{agent.name.lower()}"]), None)
-        return last is None or last.time < agent.since
+        first = layout.mail_id(self.state().mail.paths(agent.name)[0])
+        with contextlib.suppress(Damaged):
+            for event in self._history().events([f"by:{agent.name.lower()}", f"message:{first}"]):
+                if event.agent.lower() == agent.name.lower():
+                    return False
+                if event.time <= agent.since:
+                    return True
+        return False
 
     def stale(self, days: float = 30) -> list[Idle]:
         """Agents that have not written for `days`, longest idle first."""

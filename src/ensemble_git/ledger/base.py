@@ -163,10 +163,12 @@ class Base:
         from ensemble_git.store import view, view_index
 
         self.tip()
-        directory = self.store.refresh_view(thorough=not view.is_registered(self.here.common))
+        directory = self.store.refresh_view()
         # The files are there to read even if git's index of them cannot be written.
-        with contextlib.suppress(OSError, EnsembleError), self.store.hold("view-index-lock", None):
-            view_index.update(self.here.common, self.store.tip().tree)
+        with contextlib.suppress(OSError, EnsembleError):
+            self.store.refresh_view(thorough=not view.is_registered(self.here.common))
+            with self.store.hold("view-index-lock", None):
+                view_index.update(self.here.common, self.store.find_tip().tree)
         return directory
 
     def tick(self) -> None:

@@ -120,7 +120,8 @@ class Index:
             lineage = history.predecessor(commit) if oid == lineage else lineage
             is_numbered = is_numbered and len(commit.parents) < 2
             # Without reading it: that commit is often the newest packed one.
-            if is_numbered and commit.parents == (lineage,) == (last.oid,):
+            is_next = is_numbered and commit.parents == (lineage,) == (last.oid,)
+            if is_next and oid not in history.boundary(self._objects):
                 gap.known = last
                 return
 

@@ -145,7 +145,7 @@ class Line(Generic[T]):
             self._held.enter_context(self._hold(0))
             return
         # A busy ledger's tip is often packed, and others must not wait for pygit2 to load.
-        _ = self._store.objects.database
+        self._store.objects.database()
         with contextlib.ExitStack() as stack:
             if to_join:
                 with contextlib.suppress(Busy, OSError):

@@ -52,7 +52,7 @@ def _wait(descriptor: int, mode: int, timeout: float) -> bool:
 
     if not threads.start(acquire, outcomes):
         os.close(duplicate)
-        return False
+        raise Busy("the ledger is in use, and no thread can be started to wait for it", "try again")
     try:
         failure = outcomes.get(timeout=timeout)
     except Empty:

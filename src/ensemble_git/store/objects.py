@@ -6,7 +6,6 @@ We write loose objects ourselves, to sync them all together: libgit2 syncs one a
 
 import os
 import zlib
-from functools import cached_property
 from hashlib import sha1
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,12 +50,16 @@ class Objects:
         self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
         self._cache: dict[bytes, bytes] = {}
         self._replaced: list[bytes] = []
+        self._database: Database | None = None
+        if not git.owns_process:
+            self.database()  # now, or a program that forks could do so amid the import
 
-    @cached_property
     def database(self) -> "Database":
-        from ensemble_git.store.database import Database
+        if self._database is None:
+            from ensemble_git.store.database import Database
 
-        return Database(self.common)
+            self._database = Database(self.common)
+        return self._database
 
     def read(self, oid: bytes, keep: bool = True, path: str | None = None) -> bytes:
         """`path` is given for live state: where it lies in the tree, or "" if that is no help."""
@@ -70,7 +73,7 @@ class Objects:
 
     def has(self, oid: bytes) -> bool:
         is_new = oid in self.pending or os.path.exists(self._loose_file(oid))
-        return is_new or self.database.has(oid)
+        return is_new or self.database().has(oid)
 
     def merge_bases(self, first: bytes, second: bytes) -> set[bytes]:
         found = git.run(self.common, "merge-base", "--all", first.hex(), second.hex(), check=False)
@@ -131,7 +134,7 @@ class Objects:
             return b""
 
     def _load(self, oid: bytes) -> bytes:
-        data = self.database.read(oid)
+        data = self.database().read(oid)
         if data is None:
             raise Missing(
                 f"the ledger's object {oid.hex()} is missing or unreadable",

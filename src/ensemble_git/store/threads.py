@@ -14,18 +14,18 @@ T = TypeVar("T")
 Outcomes = SimpleQueue[OSError | None]
 _Inbox = SimpleQueue[tuple[Callable[[], None], Outcomes]]
 _MOST_TOGETHER = 13
-_idle: list[_Inbox] = []
-os.register_at_fork(after_in_child=_idle.clear)  # a child has none of its parent's threads
+_idle: dict[int, list[_Inbox]] = {}  # by process: a forked child has none of its parent's threads
 
 
 def start(job: Callable[[], None], outcomes: Outcomes) -> bool:
     """Run `job` in another thread. False if a limit on memory or on processes allows none."""
+    idle = _idle.setdefault(os.getpid(), [])
     try:
-        inbox = _idle.pop()
+        inbox = idle.pop()
     except IndexError:
         inbox = _Inbox()
         try:
-            threading.Thread(target=_work, args=(inbox,), name="ensemble", daemon=True).start()
+            threading.Thread(target=_work, args=(inbox, idle), daemon=True).start()
         except RuntimeError:
             return False
     inbox.put((job, outcomes))
@@ -50,11 +50,11 @@ def _each(call: Callable[[T], None], items: Sequence[T]) -> None:
         call(item)
 
 
-def _work(inbox: _Inbox) -> None:
+def _work(inbox: _Inbox, idle: list[_Inbox]) -> None:
     while True:
         job, outcomes = inbox.get()
         outcome = _outcome(job)
-        _idle.append(inbox)
+        idle.append(inbox)
         outcomes.put(outcome)
 
 

@@ -29,7 +29,7 @@ def update(common: str, root: bytes) -> None:
     if is_untouched and listed == root.hex():
         return
     if not (is_untouched and _amend(checkout, listed, root.hex())):
-        git.run(checkout.top, *_SMALL_WINDOWS, "read-tree", "--no-sparse-checkout", root.hex())
+        _git(checkout, *_SMALL_WINDOWS, "read-tree", "--no-sparse-checkout", root.hex())
     disk.overwrite(note, f"{root.hex()} {_stamp(checkout)}".encode())
 
 
@@ -38,9 +38,15 @@ def _amend(checkout: Worktree, old: str, new: str) -> bool:
     with contextlib.suppress(git.GitFailed):
         changed = changes.between(checkout, old, new).contents
         lines = os.fsencode("".join(f"{entry}\t{path}\0" for path, entry in changed.items()))
-        git.run(checkout.top, "update-index", "-z", "--index-info", stdin=lines)
+        _git(checkout, "update-index", "-z", "--index-info", stdin=lines)
         return True
     return False
+
+
+def _git(checkout: Worktree, *arguments: str, stdin: bytes = b"") -> None:
+    # Named outright: if the view has lost its `.git`, git would find the user's own index.
+    place = {"GIT_DIR": checkout.gitdir, "GIT_WORK_TREE": checkout.top}
+    git.run(checkout.top, *arguments, env=place, stdin=stdin)
 
 
 def _stamp(checkout: Worktree) -> str:

@@ -13,7 +13,7 @@ class _Arriving(Objects):
     def __init__(self, common: str) -> None:
         super().__init__(common)
         if quarantine := os.environ.get("GIT_QUARANTINE_PATH"):
-            self.database.add_directory(quarantine)
+            self.database().add_directory(quarantine)
 
 
 def admit(common: str, ref: str, old: bytes, new: bytes) -> None:
