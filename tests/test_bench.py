@@ -84,7 +84,7 @@ def test_a_line_is_judged_at_its_worst_size_and_an_absent_peer_not_at_all(tmp_pa
     assert [line for line in lines if line.startswith("| MCP: ")] == [
         "| MCP: send | ✗ ≤ 1x hcom (1.20x) |",
         "| MCP: send | ✗ 1.50x |",
-        "| MCP: send | 6 ms | hcom 5 |",
+        "| MCP: send | 6 ms | hcom 5 (0.83x ours) |",
     ]
 
 

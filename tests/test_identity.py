@@ -115,8 +115,11 @@ def test_a_name_that_has_only_received_mail_was_never_active(project, alice, bob
     bob.ledger(clock=clock).note("here")
     project.ensemble("inbox", "--since-last-read", "--agent", "reader")
     assert never() == {"bbo", "heir"}
+    (heir,) = (row for row in ledger.agents() if row.agent.name == "heir")
     project.ledger("heir", clock=clock).note("within the minute")
     assert never() == {"bbo"}
+    project.ensemble("inbox", "--agent", "heir")
+    assert not ledger.has_only_received(heir)
 
 
 def test_retiring_frees_claims_archives_mail_and_lets_the_name_return(project, bob):

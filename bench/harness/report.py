@@ -82,7 +82,7 @@ def _summary(results: list[Result]) -> list[str]:
         if (growth(line) or 0) > STEADY:
             grown.append([name, _growth(line)])
         ahead = [
-            f"{peer} {number(value)}"
+            f"{peer} {number(value)} ({ratio(value, row.value):.2f}x ours)"
             for peer, value in row.beside.items()
             if peer in peers.NAMES and value and (ratio(value, row.value) > 1) == _is_rate(row)
         ]

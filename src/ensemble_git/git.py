@@ -1,10 +1,8 @@
-"""The one place that runs `git`, and that reads a repository's own configuration."""
+"""The one place that runs `git`."""
 
 import contextlib
 import os
-import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ensemble_git import gitfiles
@@ -25,10 +23,6 @@ _GUEST = (
     *("-c", "core.fsyncMethod=fsync"),
     *("-c", "gc.auto=0", "-c", "maintenance.auto=false"),
 )
-# A header, a comment, or a key whose value has no quoting. git is sure to accept these.
-_PLAIN_LINE = re.compile(r'\[[a-z]+(?: "[^"\\]*")?\]|[#;].*|[a-z][a-z0-9-]* *(?:=[^"\\]*)?|')
-# True for the command. Under the API, libgit2's global settings are not ours to change.
-owns_process = False
 
 
 class Result(NamedTuple):
@@ -123,55 +117,3 @@ def read_ref(common: str, name: str) -> str:
     if gitfiles.uses_reftable(common):
         return run(common, "rev-parse", "--quiet", "--verify", name, check=False).text
     return gitfiles.ref(common, name)
-
-
-def tune_libgit2() -> None:
-    """Call this before reading objects."""
-    import pygit2
-
-    if owns_process:
-        # git does not hash what it reads either, and we keep our own cache.
-        pygit2.settings.enable_strict_hash_verification(False)
-        pygit2.settings.enable_caching(False)
-        pygit2.settings.mwindow_size = 1 << 20
-        pygit2.settings.mwindow_mapped_limit = 4 << 20
-
-
-def config(common: str) -> Mapping[str, str]:
-    """The repository's own settings, with section and key in lower case."""
-    return _settings(f"{common}/config", _version(common))
-
-
-def setting(common: str, name: str, default: str = "") -> str:
-    """One of `config`. A plain file that lacks it is not parsed, which spares loading pygit2."""
-    return _setting(f"{common}/config", _version(common), name, default)
-
-
-def _version(common: str) -> tuple[int, ...]:
-    with contextlib.suppress(FileNotFoundError):
-        status = os.stat(f"{common}/config")
-        return status.st_ino, status.st_mtime_ns, status.st_size
-    return ()
-
-
-@lru_cache(maxsize=64)
-def _setting(path: str, version: tuple[int, ...], name: str, default: str) -> str:
-    section, *_, key = name.split(".")
-    with contextlib.suppress(OSError):
-        text = gitfiles.read(path).lower()
-        may_hold = "[include" in text or (f"[{section}" in text and key in text)
-        lines = (line.strip(" \t\r") for line in text.split("\n"))
-        if not may_hold and all(map(_PLAIN_LINE.fullmatch, lines)):
-            return default
-    return _settings(path, version).get(name, default)
-
-
-@lru_cache(maxsize=16)
-def _settings(path: str, version: tuple[int, ...]) -> Mapping[str, str]:
-    import pygit2
-
-    try:
-        entries = pygit2.Config(path) if version else ()
-        return {e.name: "true" if e.value is None else e.value for e in entries}
-    except (pygit2.GitError, OSError, ValueError) as error:
-        raise LedgerUnavailable(f"cannot read {path}: {error}", "mend that file") from None

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from ensemble_git import Ledger
 from ensemble_git.errors import Damaged
 
 HOOK = Path(__file__).parents[2] / "hooks" / "pre-receive"
@@ -94,7 +93,7 @@ def test_a_fresh_clone_can_restore_it_too(host, ann):
     ann.plant(ann.forge("120000 blob {}\tlink"))
     clone = host.clone("ben")
     with pytest.raises(Damaged):
-        Ledger.from_remote("origin", clone.path)
+        clone.ledger().at_remote("origin")
     clone.ledger().init()
     assert "made by hand" in clone.warnings[0]
     assert clone.failures(fix=True) == []

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ensemble_git import Ledger
 from ensemble_git.errors import Damaged, NoLedger, RemoteError, Unresolved, UsageError
 
 
@@ -148,9 +147,9 @@ def test_the_projects_hooks_and_push_settings_are_left_out(host, ann):
 def test_ci_reads_the_remote_without_opting_in(host):
     runner = host.clone("runner", "--depth=1")
     with pytest.raises(NoLedger):
-        Ledger.from_remote("origin", runner.path)
+        runner.ledger().at_remote("origin")
     host.member("ann").ledger().claim("src/")
-    pinned = Ledger.from_remote("origin", runner.path)
+    pinned = runner.ledger().at_remote("origin")
     assert [claim.holder for claim in pinned.claims().rows] == ["ann"]
     with pytest.raises(UsageError):
         pinned.note("no")
@@ -158,7 +157,7 @@ def test_ci_reads_the_remote_without_opting_in(host):
     assert "ensemble" not in runner.git("branch", "--all")
     runner.cut_off()
     with pytest.raises(RemoteError):
-        Ledger.from_remote("origin", runner.path)
+        runner.ledger().at_remote("origin")
 
 
 @pytest.mark.parametrize("options", [(), ("--single-branch",)], ids=" ".join)

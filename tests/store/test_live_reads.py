@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ensemble_git import git
+from ensemble_git import gitconfig
 from ensemble_git.rules.state import Table
 from ensemble_git.store import upkeep
 
@@ -87,7 +87,7 @@ def test_a_setting_is_what_git_says(unstarted, lines):
     with open(common / "config", "a", newline="") as file:
         file.write(lines)
     expected = unstarted.git("config", "ensemble.remote", code=None)
-    assert git.setting(str(common), "ensemble.remote") == expected
+    assert gitconfig.get(str(common), "ensemble.remote") == expected
 
 
 @pytest.mark.parametrize("lines", ["ensemble]\n", "[ensembl\n", "<<<<<<< HEAD\n"])

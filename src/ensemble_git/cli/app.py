@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from ensemble_git import __version__, git
+from ensemble_git import __version__, libgit2
 from ensemble_git.cli.session import CONTEXT, Session, common_options
 from ensemble_git.errors import EnsembleError, LedgerUnavailable, UsageError
 from ensemble_git.rules import text
@@ -123,7 +123,7 @@ def run(arguments: list[str]) -> int:
     ensemble.is_brief = arguments != ["help"]
     if arguments[:1] in ([], ["help"]):
         arguments = [*arguments[1:], "--help"]
-    git.owns_process = True
+    libgit2.owns_process = True
     gc.freeze()
     gc.set_threshold(20_000)  # an import keeps many small objects, and makes few cycles
     gc.enable()

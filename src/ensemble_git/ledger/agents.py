@@ -64,9 +64,9 @@ class Agents(Base):
         if has_traces or not agent.active == agent.since == row.oldest:
             return False
         # A write within the name's first minute leaves no trace in its record.
-        first = layout.mail_id(self.state().mail.paths(agent.name)[0])
+        first = [f"message:{layout.mail_id(p)}" for p in self.state().mail.paths(agent.name)[:1]]
         with contextlib.suppress(Damaged):
-            for event in self._history().events([f"by:{agent.name.lower()}", f"message:{first}"]):
+            for event in self._history().events([f"by:{agent.name.lower()}", *first]):
                 if event.agent.lower() == agent.name.lower():
                     return False
                 if event.time <= agent.since:

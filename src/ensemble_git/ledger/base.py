@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Self, TypeVar
 
-from ensemble_git import git
+from ensemble_git import git, gitconfig
 from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, UsageError
 from ensemble_git.ledger.findings import Finding
 from ensemble_git.ledger.freshness import Freshness
@@ -233,7 +233,7 @@ class Base:
         """`git checkout ensemble` and `git clone --bare` copy the branch, and share nothing."""
         if self.store.remote or identity.clone_token(self.here):
             return False
-        has_remotes = any(key.startswith("remote.") for key in git.config(self.here.common))
+        has_remotes = any(key.startswith("remote.") for key in gitconfig.settings(self.here.common))
         return has_remotes and bool(self._tip_or_none().commit)
 
     def _decide(

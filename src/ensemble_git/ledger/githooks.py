@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from ensemble_git import git, gitfiles
+from ensemble_git import git, gitconfig, gitfiles
 from ensemble_git.errors import Conflict, EnsembleError, InvalidInput, RemoteError
 from ensemble_git.ledger.checks import Checks
 from ensemble_git.ledger.findings import INFO, PASS, WARN, Finding
@@ -181,7 +181,7 @@ class GitHooks(Checks):
     def _pushes_ledger(self, remote: str, update: Update) -> bool:
         """Whether the update concerns the ledger. Raises Conflict if it must not go ahead."""
         common, ref = self.here.common, self.store.ref
-        url = git.config(common).get(f"remote.{self.remote}.url")
+        url = gitconfig.settings(common).get(f"remote.{self.remote}.url")
         is_shared = bool(self.remote) and remote in (self.remote, url)
         if is_shared and update.ref == ref:
             is_event = update.new != NO_OBJECT and self._is_event(update.new)

@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-from typing import Any, NamedTuple, Self
+import re
+from typing import NamedTuple, Self
 
-from ensemble_git import git
+from ensemble_git import git, gitconfig
 from ensemble_git.errors import EnsembleError, NoLedger, RemoteError, Unresolved, UsageError
 from ensemble_git.ledger.agents import Agents
-from ensemble_git.ledger.base import STRAY_COPY, StrPath
+from ensemble_git.ledger.base import STRAY_COPY
 from ensemble_git.ledger.findings import WARN, Finding
 from ensemble_git.ledger.waiting import Waiting
 from ensemble_git.project import identity
@@ -50,13 +51,8 @@ class Sharing(Waiting, Agents):
             self.share(remote)
         return started
 
-    @classmethod
-    def from_remote(cls, name: str, path: StrPath | None = None, **options: Any) -> Self:
-        """A read-only ledger at the remote's verified tip. The options are those of `open`."""
-        return cls.open(path, **options).at_remote(name)
-
     def at_remote(self, name: str) -> Self:
-        """`from_remote`, for a ledger that is open. It opts into nothing."""
+        """A read-only ledger at the remote's verified tip. It opts into nothing."""
         link = self.store.link(name)
         try:
             link.transport.url()
@@ -169,9 +165,8 @@ class Sharing(Waiting, Agents):
 
     def _likely_remote(self) -> tuple[str, bool]:
         """The remote to ask for a ledger, and whether a fetch has shown that it has the branch."""
-        keys = (key.removeprefix("remote.") for key in git.config(self.here.common))
-        urls = {key.removesuffix(".url") for key in keys if key.endswith(".url")}
-        names = [name for name in urls if f"remote.{name}.url" in git.config(self.here.common)]
+        keys = "\n".join(gitconfig.settings(self.here.common))
+        names: list[str] = re.findall(r"^remote\.(.+)\.url$", keys, re.MULTILINE)
         names.sort(key=lambda name: (name != "origin", name))
         branch = self.store.ref.removeprefix("refs/heads/")
         for name in names:

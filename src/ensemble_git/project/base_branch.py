@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ensemble_git import git, gitfiles
+from ensemble_git import git, gitconfig, gitfiles
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules.values import is_object_id
 
@@ -29,7 +29,7 @@ def find(here: Worktree, configured: str = "") -> BaseBranch:
     if configured:
         name = configured.removeprefix("refs/heads/").removeprefix("refs/remotes/")
         remote, _, rest = name.partition("/")
-        if rest and f"remote.{remote}.url" in git.config(here.common):
+        if rest and f"remote.{remote}.url" in gitconfig.settings(here.common):
             return _copies(here, rest, remote)
         return _copies(here, name)
     found = (_copies(here, name) for name in (_default_of_origin(here), "main", "master") if name)
@@ -39,7 +39,7 @@ def find(here: Worktree, configured: str = "") -> BaseBranch:
 def _copies(here: Worktree, name: str, remote: str = "") -> BaseBranch:
     if ".." in name:  # not a branch, and as a file it may be anywhere
         return BaseBranch(name)
-    remote = remote or git.config(here.common).get(f"branch.{name}.remote", "origin")
+    remote = remote or gitconfig.settings(here.common).get(f"branch.{name}.remote", "origin")
     refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
     tips = (git.read_ref(here.common, ref) for ref in refs)
     return BaseBranch(name, *(tip if is_object_id(tip) else "" for tip in tips))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import FileMode
 
-from ensemble_git import git
+from ensemble_git import git, libgit2
 from ensemble_git.rules import patterns
 from ensemble_git.rules.claims import Target
 
@@ -47,7 +47,7 @@ class Commit(NamedTuple):
 
 class Graph:
     def __init__(self, common: str, extra_objects: str = "") -> None:
-        git.tune_libgit2()
+        libgit2.tune()
         self._common = common
         self._database = pygit2.Odb(f"{common}/objects")
         if extra_objects:

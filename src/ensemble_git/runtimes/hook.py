@@ -58,10 +58,10 @@ def run(runtime: str, wake: bool, agent: str = "", root: str = "") -> int:
             return waking.serve(call, here)
         reply = quiet.answer(call, here)
         if reply is None:
-            from ensemble_git import git
+            from ensemble_git import libgit2
             from ensemble_git.runtimes import answers
 
-            git.owns_process = True
+            libgit2.owns_process = True
             reply, trouble = answers.answer(call, here)
             if trouble and _is_first(f"{call.key}.trouble", call, here):
                 warning = f"the edit guard cannot write to the ledger ({_kind(trouble)})"

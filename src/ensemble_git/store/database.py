@@ -4,7 +4,7 @@ import time
 
 import pygit2
 
-from ensemble_git import git
+from ensemble_git import git, libgit2
 
 _WALK = 16  # packed objects in a row
 _REOPEN_AFTER = 2.0  # seconds
@@ -12,7 +12,7 @@ _REOPEN_AFTER = 2.0  # seconds
 
 class Database:
     def __init__(self, common: str) -> None:
-        git.tune_libgit2()
+        libgit2.tune()
         self._common, self._directory = common, f"{common}/objects"
         self._added: list[str] = []
         self._packed_in_a_row = 0

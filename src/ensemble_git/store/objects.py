@@ -9,7 +9,7 @@ import zlib
 from hashlib import sha1
 from typing import TYPE_CHECKING, NamedTuple
 
-from ensemble_git import git
+from ensemble_git import git, libgit2
 from ensemble_git.errors import Damaged
 from ensemble_git.store import disk, glance
 
@@ -51,7 +51,7 @@ class Objects:
         self._cache: dict[bytes, bytes] = {}
         self._replaced: list[bytes] = []
         self._database: Database | None = None
-        if not git.owns_process:
+        if not libgit2.owns_process:
             self.database()  # now, or a program that forks could do so amid the import
 
     def database(self) -> "Database":

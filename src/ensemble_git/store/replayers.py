@@ -50,10 +50,10 @@ def started(common: str, events: int) -> Iterator[list[Replayer]]:
 
 
 def _main() -> None:
-    from ensemble_git import git
+    from ensemble_git import libgit2
     from ensemble_git.store import objects, verification
 
-    git.owns_process = True
+    libgit2.owns_process = True
     given = sys.stdin.buffer.read()
     stretch = [given[start : start + 20] for start in range(0, len(given), 20)]
     sound, _ = verification.first_fault(objects.Objects(sys.argv[1]), stretch)

@@ -5,7 +5,7 @@ import time
 from functools import partial
 from typing import NamedTuple
 
-from ensemble_git import git
+from ensemble_git import git, gitconfig
 from ensemble_git.errors import InvalidInput, RemoteError
 from ensemble_git.rules import text
 from ensemble_git.store import leftovers, refs
@@ -63,7 +63,7 @@ class Transport:
 
     @property
     def deadline(self) -> float:
-        typed = git.config(self._common).get("ensemble.timeout", f"{_DEADLINE:g}")
+        typed = gitconfig.settings(self._common).get("ensemble.timeout", f"{_DEADLINE:g}")
         if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]+)?s?", typed) or not float(typed.rstrip("s")):
             raise InvalidInput(
                 f"git config ensemble.timeout is {text.excerpt(typed)!r}",
@@ -161,7 +161,7 @@ class Transport:
 
     @property
     def _is_promisor(self) -> bool:
-        config = git.config(self._common)
+        config = gitconfig.settings(self._common)
         named = config.get("extensions.partialclone") == self.name
         return named or config.get(f"remote.{self.name}.promisor") == "true"
 
