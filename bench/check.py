@@ -1,7 +1,8 @@
 """Checks and git hooks
 
 `check --base` with every claim in play: most name a file, and the rest a directory or a glob. Half
-of the changed paths are claimed. The holders have branches with work on them.
+of the changed paths are claimed. The holders have branches with work on them. The tip is packed
+after one write in 128, and after `git gc`, until the next write; a command then loads pygit2.
 """
 
 import json
@@ -14,6 +15,7 @@ _EVERYDAY = {
     "`check PATH`": ("check", "notes.txt"),
     "The pre-commit hook": ("hooks", "run", "pre-commit"),
 }
+_PACKED = "`check PATH`, with the tip packed"
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -45,7 +47,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     floor = bench.IMPORTS
     actions = {}
     for size in bench.sizes:
-        project = bench.project(size)
+        project, packed = bench.project(size), bench.project(size)
+        project.ledger().note("The newest event is loose, as after most writes")
+        if not size:  # the others were imported, which leaves them packed
+            packed.git("repack", "-dq")
+        actions[_PACKED, size] = packed.command("ensemble", *_EVERYDAY["`check PATH`"])
         project.write({"notes.txt": "new\n"})
         project.git("add", "notes.txt")
         for name, words in _EVERYDAY.items():
