@@ -1,4 +1,4 @@
-"""A repository's own configuration."""
+"""A repository's own configuration. A plain file is read here, which spares loading pygit2."""
 
 import contextlib
 import os
@@ -9,45 +9,43 @@ from functools import lru_cache
 from ensemble_git import gitfiles
 from ensemble_git.errors import LedgerUnavailable
 
-# A header, a comment, or a key whose value has no quoting. git is sure to accept these.
-_PLAIN_LINE = re.compile(r'\[[a-z]+(?: "[^"\\]*")?\]|[#;].*|[a-z][a-z0-9-]* *(?:=[^"\\]*)?|')
+# A header, a key whose value has no quoting and no comment, a comment, or nothing.
+_PLAIN_LINE = re.compile(
+    r'\[(?P<section>[A-Za-z]+)(?: "(?P<subsection>[^"\\]+)")?\]'
+    r'|(?P<key>[A-Za-z][A-Za-z0-9-]*) *= *(?P<value>[^"\\#;]*)'
+    r"|[#;].*|"
+)
 
 
 def settings(common: str) -> Mapping[str, str]:
-    """The repository's own settings, with section and key in lower case."""
-    return _settings(f"{common}/config", _version(common))
-
-
-def get(common: str, name: str, default: str = "") -> str:
-    """One of `settings`. A plain file that lacks it is not parsed, which spares loading pygit2."""
-    return _setting(f"{common}/config", _version(common), name, default)
-
-
-def _version(common: str) -> tuple[int, ...]:
+    """With section and key in lower case."""
     with contextlib.suppress(FileNotFoundError):
         status = os.stat(f"{common}/config")
-        return status.st_ino, status.st_mtime_ns, status.st_size
-    return ()
-
-
-@lru_cache(maxsize=64)
-def _setting(path: str, version: tuple[int, ...], name: str, default: str) -> str:
-    section, *_, key = name.split(".")
-    with contextlib.suppress(OSError):
-        text = gitfiles.read(path).lower()
-        may_hold = "[include" in text or (f"[{section}" in text and key in text)
-        lines = (line.strip(" \t\r") for line in text.split("\n"))
-        if not may_hold and all(map(_PLAIN_LINE.fullmatch, lines)):
-            return default
-    return _settings(path, version).get(name, default)
+        return _settings(f"{common}/config", (status.st_ino, status.st_mtime_ns, status.st_size))
+    return {}
 
 
 @lru_cache(maxsize=16)
-def _settings(path: str, version: tuple[int, ...]) -> Mapping[str, str]:
+def _settings(path: str, _version: tuple[int, ...]) -> Mapping[str, str]:
+    with contextlib.suppress(OSError):
+        if found := _if_plain(gitfiles.read(path)):
+            return found
     import pygit2
 
     try:
-        entries = pygit2.Config(path) if version else ()
-        return {e.name: "true" if e.value is None else e.value for e in entries}
+        return {e.name: "true" if e.value is None else e.value for e in pygit2.Config(path)}
     except (pygit2.GitError, OSError, ValueError) as error:
         raise LedgerUnavailable(f"cannot read {path}: {error}", "mend that file") from None
+
+
+def _if_plain(text: str) -> dict[str, str] | None:
+    found, section = {}, ""
+    for raw in text.split("\n"):
+        line = _PLAIN_LINE.fullmatch(raw.removesuffix("\r").strip(" \t"))
+        if not (line and line[0].isprintable()) or (line["key"] and not section):
+            return None
+        if line["section"]:
+            section = ".".join(filter(None, (line["section"].lower(), line["subsection"])))
+        elif line["key"]:
+            found[f"{section}.{line['key'].lower()}"] = line["value"]
+    return None if any(name.startswith("include") for name in found) else found

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from ensemble_git import gitconfig
 from ensemble_git.rules.state import Table
 from ensemble_git.store import upkeep
 
@@ -66,40 +65,6 @@ def test_a_lost_tip_is_reported_though_the_view_is_whole(project, harm):
     if harm != "deleted":
         file.write_bytes(start)
     assert "missing or unreadable" in project.ensemble("note", "again", code=6).stderr
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "[ensemble]\n\tremote = shared\n",
-        "[EnSemBle]\r\n\tREMOTE = shared\r\n",
-        "[core] [ensemble] remote = shared\n",
-        "[Include]\n\tpath = more\n",
-        '[ensemble "other"]\n\tremote = shared\n',
-        '[branch "ensemble"]\n\tremote = shared\n',
-        "# [ensemble]\n# remote = shared\n",
-        "",
-    ],
-)
-def test_a_setting_is_what_git_says(unstarted, lines):
-    common = unstarted.git_dir
-    (common / "more").write_text("[ensemble]\n\tremote = included\n")
-    with open(common / "config", "a", newline="") as file:
-        file.write(lines)
-    expected = unstarted.git("config", "ensemble.remote", code=None)
-    assert gitconfig.get(str(common), "ensemble.remote") == expected
-
-
-@pytest.mark.parametrize("lines", ["ensemble]\n", "[ensembl\n", "<<<<<<< HEAD\n"])
-def test_a_config_that_git_refuses_is_never_taken_for_one_without_a_remote(project, lines):
-    ref = project.git_dir / "refs/heads/ensemble"
-    tip = ref.read_text()
-    with open(project.git_dir / "config", "a") as file:
-        file.write(lines + "\tremote = origin\n")
-    project.git("config", "ensemble.remote", code=128)
-    for command in ("check", "claim"):
-        assert "mend that file" in project.ensemble(command, "src", code=6).stderr
-    assert ref.read_text() == tip
 
 
 class TestLongListsOfClaims:

@@ -33,7 +33,7 @@ _WORTH_A_PACK = 20  # objects
 
 class Store:
     def __init__(self, common: str, lock_timeout: float = 30) -> None:
-        if gitconfig.get(common, "extensions.objectformat", "sha1").lower() != "sha1":
+        if gitconfig.settings(common).get("extensions.objectformat", "sha1").lower() != "sha1":
             raise LedgerUnavailable(
                 "this repository uses SHA-256, which ensemble-git does not support",
                 "keep the ledger in a SHA-1 repository, and point to it with ENSEMBLE_ROOT",
@@ -53,13 +53,13 @@ class Store:
 
     @property
     def ref(self) -> str:
-        name = gitconfig.get(self.common, "ensemble.ref", DEFAULT_REF)
+        name = gitconfig.settings(self.common).get("ensemble.ref", DEFAULT_REF)
         return name if name == DEFAULT_REF else refs.checked_name(name)
 
     @property
     def remote(self) -> str:
         """The remote that is the arbiter, or "" while the ledger is local."""
-        return gitconfig.get(self.common, "ensemble.remote")
+        return gitconfig.settings(self.common).get("ensemble.remote", "")
 
     def link(self, name: str = "") -> "Link":
         from ensemble_git.store.remote.link import Link
