@@ -51,7 +51,7 @@ def _rates(
     bench: Bench, projects: dict[int, Checkout], writers: dict[_Key, Writer], count: int
 ) -> dict[_Key, Timing]:
     """In shuffled rounds, like the times, so that ratios are taken within a round."""
-    seconds, rounds = (0.2, 1) if bench.quick else (1.2, 7)
+    seconds, rounds = (0.2, 1) if bench.quick else (1.2, 11)
     rates: dict[_Key, dict[int, float]] = {key: {} for key in writers}
     for number in range(rounds):
         for size, name in random.Random(number).sample(list(writers), len(writers)):

@@ -14,6 +14,7 @@ from workbench import Project, until
 
 from ensemble_git import errors
 from ensemble_git.store import leftovers, line, refs
+from ensemble_git.store.glance import Glance
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
@@ -41,6 +42,20 @@ def test_writers_in_line_move_the_branch_once(project, monkeypatch, tmp_path):
     assert notes(project) == list("abcdef") and len(project.log()) == 7
     project.git("fsck", "--strict")
     assert project.json("doctor", "--full")["ok"]
+
+
+@pytest.mark.parametrize("answering_first", ["", "a", "b", "ab"])
+def test_the_view_follows_a_group_whoever_puts_it_off(project, answering_first):
+    def write(ledger):
+        is_put_off = ledger.whoami().name in answering_first
+        if is_put_off:
+            ledger.store.put_off_view()
+        ledger.note("hello")
+        assert is_put_off or Glance(ledger.here.common).is_current()
+        ledger.store.update_view()
+
+    assert together(project, dict.fromkeys("ab", write)) == {"a": DONE, "b": DONE}
+    assert Glance(str(project.git_dir)).is_current()
 
 
 def test_each_decides_on_what_those_before_it_did(project):

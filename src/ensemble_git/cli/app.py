@@ -125,7 +125,7 @@ def run(arguments: list[str]) -> int:
         arguments = [*arguments[1:], "--help"]
     libgit2.owns_process = True
     gc.freeze()
-    gc.set_threshold(20_000)  # an import keeps many small objects, and makes few cycles
+    gc.set_threshold(100_000)  # loading pygit2 and long lists keep many objects, with few cycles
     gc.enable()
     try:
         code = ensemble.main(arguments, "ensemble", standalone_mode=False, obj=session)

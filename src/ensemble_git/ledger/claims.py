@@ -121,7 +121,8 @@ class Claims(Base):
         if "" < state.due.claims <= now:
             pairs = zip(files, listing.claims(self.store.local, state, files), strict=True)
             files = [path for path, claim in pairs if not state.has_lapsed(claim, now, clone)]
-        files.sort(key=lambda path: path.rpartition("/")[2])
+        if limit:
+            files.sort(key=lambda path: path.rpartition("/")[2])
         found = listing.claims(self.store.local, state, files[: limit or None])
         return Page(sorted(found, key=lambda claim: claim.path.lower()), len(files) - len(found))
 

@@ -259,8 +259,12 @@ class Store:
         """This thread's writes leave the view alone until `update_view`, to answer sooner."""
         self._thread.puts_off = True
 
+    @property
+    def puts_off_view(self) -> bool:
+        return getattr(self._thread, "puts_off", False)
+
     def after_unlock(self) -> None:
-        if not self.is_locked and not getattr(self._thread, "puts_off", False):
+        if not self.is_locked and not self.puts_off_view:
             self.update_view()
 
     def update_view(self) -> None:

@@ -73,7 +73,7 @@ class Line(Generic[T]):
                 if self._await(open_):
                     if isinstance(decided, EnsembleError):
                         raise decided
-                    if not Glance(self._store.common).is_current():
+                    if not (self._store.puts_off_view or Glance(self._store.common).is_current()):
                         self._store.announce()
                     return decided
         self._store.announce()
@@ -93,8 +93,10 @@ class Line(Generic[T]):
                     self._led = stack.enter_context(group.founded(self._group))
                 stands = self._gather(self._led, attempt) if self._led else True
             yield stands
-            if self._led and self._led.state == group.PUBLISHED:
+            is_published = self._led and self._led.state == group.PUBLISHED
+            if is_published and not self._store.puts_off_view:
                 # Once, before the followers wake, or each would queue for the view's lock.
+                # Those who answer first leave the view to their leader.
                 self._held.close()
                 self._store.update_view()
 
