@@ -49,8 +49,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     for size in bench.sizes:
         project, packed = bench.project(size), bench.project(size)
         project.ledger().note("The newest event is loose, as after most writes")
-        if not size:  # the others were imported, which leaves them packed
-            packed.git("repack", "-dq")
+        packed.git("repack", "-dq")
+        assert packed.git("count-objects").startswith("0 objects")
         actions[_PACKED, size] = packed.command("ensemble", *_EVERYDAY["`check PATH`"])
         project.write({"notes.txt": "new\n"})
         project.git("add", "notes.txt")

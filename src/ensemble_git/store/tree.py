@@ -107,8 +107,11 @@ class Tree:
 
     def search(self, directory: str, containing: str = "") -> list[str]:
         needle, found = containing.encode(), list[str]()
-        for name in self._entries(directory):
-            if self._may_hold(folder := directory + name, needle):
+        for name, entry in self._entries(directory).items():
+            folder = directory + name
+            if folder not in self._raw and folder not in self._edited:
+                self._raw[folder] = self._objects.read(entry[-20:], path=folder)
+            if folder in self._edited or needle in self._raw[folder]:
                 found += [folder + item for item in self._entries(folder) if containing in item]
         return sorted(found)
 
