@@ -1,19 +1,29 @@
 """Ways to break the write path on purpose, in the API's processes, to see the checker object."""
 
-import contextlib
+from contextlib import AbstractContextManager
 from itertools import count
 from unittest.mock import patch
 
 from ensemble_git.ledger import Ledger
 from ensemble_git.rules.state import Claims
-from ensemble_git.store import lock, refs
+from ensemble_git.store import commits, refs
 from ensemble_git.store.branch import Store
+from ensemble_git.store.transaction import Tip, Transaction
 
 
 def blind_writes() -> None:
-    """Take no lock, and move the branch without looking where it is."""
-    finish = refs.Move.finish
-    patch.object(lock, "held", lambda *_, **__: contextlib.nullcontext()).start()
+    """Decide every third write on the tip before the last, and move the branch without looking.
+
+    That is what racing with no lock comes to, but a real race may spare all that can be checked.
+    """
+    begin, finish, writes = Store.begin, refs.Move.finish, count(1)
+
+    def late(store: Store, base: Tip) -> AbstractContextManager[Transaction]:
+        parents = commits.read(store.objects, base.commit).parents
+        is_late = parents and next(writes) % 3 == 0
+        return begin(store, Tip.at(store.objects, parents[0]) if is_late else base)
+
+    patch.object(Store, "begin", late).start()
     patch.object(refs.Move, "finish", lambda move, old, sync=True: finish(move, None)).start()
 
 
