@@ -166,7 +166,8 @@ class Base:
         directory = self.store.refresh_view()
         # The files are there to read even if git's index of them cannot be written.
         with contextlib.suppress(OSError, EnsembleError):
-            self.store.refresh_view(thorough=not view.is_registered(self.here.common))
+            if not view.is_registered(self.here.common):
+                self.store.refresh_view(thorough=True)
             with self.store.hold("view-index-lock", None):
                 view_index.update(self.here.common, self.store.find_tip().tree)
         return directory

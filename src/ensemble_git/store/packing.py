@@ -69,8 +69,8 @@ def pack_loose(common: str, since: bytes, tip: bytes) -> None:
     # The listed ones go first, with their paths, by which git finds deltas. It skips repeats.
     if objects := [*lines, *sorted(in_small)]:
         _replace(common, small, objects, "--window=4")
-        threads.together(_remove, [[path] for path in loose])
-    _remove([listing])
+        threads.together(_remove, loose)
+    _remove(listing)
 
 
 def merge_packs(common: str) -> None:
@@ -122,7 +122,7 @@ def _replace(common: str, packs: list[str], objects: list[bytes], window: str) -
     if not _gc_is_running(common):
         # The index goes first: git does not see a pack without one.
         old = [pack for pack in packs if pack != f"{base}-{name}"]
-        _remove([pack + end for pack in old for end in (".idx", ".pack", ".rev")])
+        _remove(*(pack + end for pack in old for end in (".idx", ".pack", ".rev")))
 
 
 def _contents(packs: list[str]) -> list[bytes]:
@@ -172,7 +172,7 @@ def _gc_is_running(common: str) -> bool:
     return False
 
 
-def _remove(paths: list[str]) -> None:
+def _remove(*paths: str) -> None:
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)

@@ -76,8 +76,8 @@ class Tree:
         return data
 
     def object_at(self, path: str) -> bytes:
-        cut = path.rfind("/") + 1
-        return self._entries(path[:cut])[path[cut:]][-20:]
+        directory, name = _split(path)
+        return self._entries(directory)[name][-20:]
 
     def write(self, path: str, data: bytes) -> None:
         directory, name = _split(path)
@@ -108,10 +108,7 @@ class Tree:
     def search(self, directory: str, containing: str = "") -> list[str]:
         needle, found = containing.encode(), list[str]()
         for name, entry in self._entries(directory).items():
-            folder = directory + name
-            if folder not in self._raw and folder not in self._edited:
-                self._raw[folder] = self._objects.read(entry[-20:], path=folder)
-            if folder in self._edited or needle in self._raw[folder]:
+            if self._may_hold(folder := directory + name, needle, entry):
                 found += [folder + item for item in self._entries(folder) if containing in item]
         return sorted(found)
 
@@ -148,11 +145,13 @@ class Tree:
             listing = self._found[path] = entries(self._objects, oid, path)
         return listing
 
-    def _may_hold(self, path: str, needle: bytes) -> bool:
+    def _may_hold(self, path: str, needle: bytes, entry: bytes = EMPTY) -> bool:
         """Most directories are ruled out by their raw bytes, without being parsed."""
         raw = self._raw.get(path)
         if raw is None and (not path or path in self._edited):
             return True
+        if raw is None and entry:  # which spares looking the directory up
+            raw = self._raw[path] = self._objects.read(entry[-20:], path=path)
         return needle in (raw or self.read(path) or b"")
 
     def _edit(self, path: str) -> Entries:
