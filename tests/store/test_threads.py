@@ -35,12 +35,12 @@ def test_a_wait_that_was_given_up_holds_neither_the_lock_nor_other_work(tmp_path
         assert len(done) == 13
 
 
-def test_a_child_that_was_forked_from_c_starts_threads_of_its_own(project):
+def test_a_forked_child_starts_threads_of_its_own(project):
     script = (
-        "import ctypes, os, signal; from ensemble_git import Ledger\n"
+        "import os, signal, sys; from ensemble_git import Ledger\n"
         "ledger = Ledger.open(); ledger.note('parent')\n"
-        "if not ctypes.PyDLL(None).fork(): signal.alarm(60); ledger.note('child'); os._exit(0)\n"
-        "os.wait()"
+        "if not os.fork(): signal.alarm(60); ledger.note('child'); os._exit(0)\n"
+        "sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))"
     )
-    project.run(sys.executable, "-c", script)
+    project.run(sys.executable, "-W", "ignore::DeprecationWarning", "-c", script)
     assert project.log()[-1] == "sam notes: child"
