@@ -19,6 +19,12 @@ _PACKED = "`check PATH`, with the tip packed"
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    if not bench.large:
+        yield from _wide_change(bench)
+    yield from _everyday(bench)
+
+
+def _wide_change(bench: Bench) -> Iterator[Row]:
     paths, claims = (400, 200) if bench.quick else (10_000, 5000)
     names = [f"src/p{n // 500}/m{n // 20 % 25}/f{n}.py" for n in range(paths)]
     project = bench.repository({name: f"# {name}\n" for name in names})
@@ -44,6 +50,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         name = f"`check --base`, {paths:,} changed paths, {claims:,} claims, {case}"
         yield Row(name, time, must=at_most(1000), aim=at_most(400))
 
+
+def _everyday(bench: Bench) -> Iterator[Row]:
     floor = bench.IMPORTS
     actions = {}
     for size in bench.sizes:

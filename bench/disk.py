@@ -14,25 +14,31 @@ from ensemble_git import Ledger
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    project, count = bench.project(0), 300 if bench.quick else 10_000
+    for size in bench.ends:
+        yield from (row._replace(size=size, steady=False) for row in _after_work(bench, size))
+
+
+def _after_work(bench: Bench, size: int) -> Iterator[Row]:
+    project, count = bench.project(size), 300 if bench.quick else 10_000
     ledger, git_dir, ids = project.ledger(), project.path / ".git", dict[str, str]()
-    before = {name: _blocks(git_dir / name) for name in ("objects", ".")}
+    before = {name: _blocks(git_dir / name) for name in ("objects", "objects/pack", ".")}
+    start = ledger.tip().position
     for act in workload.acts(count):
         _perform(ledger.acting_as(act.agent), act, ids)
-    assert ledger.tip().position == count + 1
+    assert ledger.tip().position == start + count
     counts = dict(line.split(": ") for line in project.git("count-objects", "-v").splitlines())
     after = f"after {count:,} operations"
     yield Row(f"Loose objects {after}", int(counts["count"]), "", must=at_most(2000))
     yield Row(f"Packs {after}", int(counts["packs"]), "", must=at_most(20))
-    gained = {name: (_blocks(git_dir / name) - size) / count for name, size in before.items()}
+    gained = {name: (_blocks(git_dir / name) - was) / count for name, was in before.items()}
     name = "Git objects, for an operation"
-    total = {"with the view and the index": gained["."]}
-    yield Row(name, gained["objects"], "bytes", None, total, at_most(1500), at_most(500))
-    yield Row("Of those, in packs", 1024 * int(counts["size-pack"]) / count, "bytes")
-    yield Row("The whole git directory, for an operation", gained["."], "bytes")
-    project.git("repack", "-adfq")
-    least = _blocks(git_dir / "objects" / "pack") / count
-    yield Row("Git objects after `git repack -adf`, for an operation", least, "bytes")
+    yield Row(name, gained["objects"], "bytes", must=at_most(1500), aim=at_most(500))
+    yield Row("Of those, in packs", gained["objects/pack"], "bytes")
+    yield Row("With the view and the index, for an operation", gained["."], "bytes")
+    if not size:
+        project.git("repack", "-adfq")
+        least = _blocks(git_dir / "objects" / "pack") / count
+        yield Row("Git objects after `git repack -adf`, for an operation", least, "bytes")
 
 
 def _perform(ledger: Ledger, act: Act, ids: dict[str, str]) -> None:

@@ -17,6 +17,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from bench.harness import Bench, Checkout, Row, at_most
@@ -40,9 +41,8 @@ print(json.dumps(waits))
 def measure(bench: Bench) -> Iterator[Row]:
     root = bench.directory()
     with _daemon(root) as near, _relay(near, 0.025) as far:
-        for size in bench.sizes[:2]:
-            yield _one_write(bench, root, near, size)
-        for label, port in ("loopback", near), ("50 ms", far):
+        yield from _one_write(bench, root, near)
+        for label, port in () if bench.large else (("loopback", near), ("50 ms", far)):
             for clones, each in _TEAMS[:2] if bench.quick else _TEAMS:
                 rate, longest = _throughput(bench, root, near, port, clones, each)
                 name = f"{count(clones, 'clone')} of {count(each, 'agent')}, {label}"
@@ -50,21 +50,27 @@ def measure(bench: Bench) -> Iterator[Row]:
                 yield Row(f"Longest wait, {name}", longest, "s")
 
 
-def _one_write(bench: Bench, root: Path, port: int, size: int) -> Row:
-    shared, local = bench.project(size), bench.project(size)
-    for checkout in shared, local:
-        checkout.git("remote", "add", "origin", _url(port, _host(root, checkout)))
-    shared.ledger().share("origin")
+def _one_write(bench: Bench, root: Path, port: int) -> Iterator[Row]:
+    actions, sharing = {}, []
+    for size in bench.sizes:
+        shared, local = bench.project(size), bench.project(size)
+        for checkout in shared, local:
+            checkout.git("remote", "add", "origin", _url(port, _host(root, checkout)))
+        shared.ledger().share("origin")
+        sharing.append(shared)
+        actions["note", size] = shared.command("ensemble", "note", "hello")
+        actions[_FLOOR, size] = partial(_by_hand, local)
+    times = bench.time(actions, seconds=bench.seconds)
+    for size, shared in zip(bench.sizes, sharing, strict=True):
+        tip = shared.git("rev-parse", "ensemble")
+        assert shared.git("ls-remote", "origin", "ensemble").startswith(tip)
+        beside = {_FLOOR: times[_FLOOR, size]}
+        yield Row("`note`, shared", times["note", size], "ms", size, beside, at_most(1.3, _FLOOR))
+
+
+def _by_hand(local: Checkout) -> None:
+    local.run("ensemble", "note", "hello")
     local.git("push", "--quiet", "origin", "ensemble")
-
-    def by_hand() -> None:
-        local.run("ensemble", "note", "hello")
-        local.git("push", "--quiet", "origin", "ensemble")
-
-    times = bench.time({"note": shared.command("ensemble", "note", "hello"), _FLOOR: by_hand})
-    assert shared.git("ls-remote", "origin", "ensemble")[:40] == shared.git("rev-parse", "ensemble")
-    beside = {_FLOOR: times[_FLOOR]}
-    return Row("`note`, shared", times["note"], "ms", size, beside, at_most(1.3, _FLOOR))
 
 
 def _throughput(
@@ -100,7 +106,7 @@ def _throughput(
 
 def _host(root: Path, project: Checkout) -> str:
     name = f"{len(os.listdir(root))}.git"
-    project.git("clone", "--quiet", "--bare", "--no-local", "--single-branch", ".", root / name)
+    project.git("clone", "--quiet", "--bare", ".", root / name)
     return name
 
 

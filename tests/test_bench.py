@@ -30,12 +30,7 @@ ELSEWHERE = {
     "top": "views",
     "wait": "waiting",
 }
-UNTIMED = {
-    "config list": "`config` is the same command",
-    "crew spawn": "it starts an agent runtime",
-    "crew resume": "it starts an agent runtime",
-    "the tool spawn": "it starts an agent runtime",
-}
+UNTIMED = {"config list": "`config` is the same command"}
 
 
 def commands(group, start=""):

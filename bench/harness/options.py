@@ -12,7 +12,7 @@ from bench.harness.workload import LARGE
 TOP = Path(__file__).resolve().parents[2]
 # The order of the tables. Topics that are not named here follow these.
 _FIRST = ("hook", "mcp", "writers", "waiting", "commands", "occasional", "api", "history", "disk")
-_LARGE_TOPICS = ["hook", "mcp", "writers", "waiting", "commands", "api"]
+_WITHOUT_HISTORY = ("conflicts", "floors")  # --large would only repeat these
 
 
 class Options(NamedTuple):
@@ -81,7 +81,7 @@ def parse(arguments: list[str]) -> Options:
         parser.error(f"{given.pi_ensemble} has no bin/ensemble.mjs")
     sizes = [0, LARGE] if given.large else [0, 500] if given.quick else [0, 10_000, 100_000]
     return Options(
-        given.topics or (_LARGE_TOPICS if given.large else all_topics()),
+        given.topics or [t for t in all_topics() if not (given.large and t in _WITHOUT_HISTORY)],
         given.sizes or sizes,
         max(1, given.repeats or (1 if given.quick else 5)),
         (0 if given.quick else 5) if given.seconds is None else given.seconds,

@@ -25,6 +25,7 @@ class Bench:
         self.repeats = options.repeats
         self.seconds = options.seconds
         self.quick = options.quick
+        self.large = options.large
         self._scratch = scratch
         python = Checkout(scratch)
         self.floors: dict[str, Action] = {

@@ -19,10 +19,14 @@ def installed(cache: Path, name: str) -> Path:
 
 
 def home(bench: Bench, *programs: str) -> Checkout:
-    """A repository with a HOME of its own, and a PATH that has no real agent client."""
+    """A repository that is used in an `environment` of its own."""
+    return Checkout(bench.repository().path, environment(bench, *programs))
+
+
+def environment(bench: Bench, *programs: str) -> dict[str, str]:
+    """With a new HOME, and a PATH that has no real agent client."""
     directory, tools = bench.directory(), bench.directory()
     for program in (*_PROGRAMS, *programs):
         if found := shutil.which(program):
             (tools / program).symlink_to(found)
-    env = {**os.environ, "HOME": str(directory), "PATH": str(tools)}
-    return Checkout(bench.repository().path, env)
+    return {**os.environ, "HOME": str(directory), "PATH": str(tools)}
