@@ -1,10 +1,13 @@
 """The view follows the tip, and nothing depends on it."""
 
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from runtimes.hook_calls import Conversation
 from workbench import Project
 
 
@@ -49,6 +52,41 @@ def test_doctor_mends_edits_to_it(project):
     project.ensemble("doctor", "--fix")
     assert_current(project)
     assert (project.path / "src" / "app.py").exists()
+
+
+@pytest.mark.parametrize("later", ["nothing", "note hello", "send sam hello"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git checkout --quiet --force HEAD~2 && git clean -dfq",
+        "git clean -dfq",  # git's index of the view is older than the claim and the mail
+        "rm -rf ./*",
+        "rm claims/*/*@bob@* mail/*/alice@*/*",
+    ],
+)
+def test_hooks_and_pending_are_right_whatever_is_done_to_it(project, alice, bob, command, later):
+    session = Conversation(alice)
+    assert session.edit("src/app.py") == session.edit("src/app.py") == ""
+    view = Project(project.ledger().path())
+    bob.ledger().claim("src/app.py")
+    bob.ledger().send("alice", "hello")
+
+    view.run("sh", "-c", f"sleep 0.05; {command}")  # past the tick of the disk's clock
+    if later != "nothing":
+        bob.ensemble(*later.split())
+
+    assert "1 unread" in alice.ensemble("pending").stdout
+    assert "DENIED" in session.edit("src/app.py")
+    assert "the view is sound" in project.ensemble("doctor", "--full").stdout
+
+
+def test_a_folder_from_the_future_is_rebuilt_only_once(project):
+    view = Project(project.ledger().path())
+    for folder in (view.path, *(path for path in view.path.rglob("*") if path.is_dir())):
+        os.utime(folder, (4e9, 4e9))
+    project.ensemble("pending", code=3)
+    quick = project.run(sys.executable, "-X", "importtime", "-m", "ensemble_git", "pending", code=3)
+    assert "click" not in quick.stderr
 
 
 def test_a_write_succeeds_without_it(project):

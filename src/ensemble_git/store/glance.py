@@ -44,6 +44,28 @@ def marker_file(common: str) -> str:
     return f"{common}/ensemble/view-state"
 
 
+def tree_copy(common: str, directory: str) -> str:
+    """Where the view keeps a directory's tree, which in a pack ends a long chain of deltas."""
+    return f"{common}/ensemble/trees/{directory.replace('/', ',')}"
+
+
+def is_altered(common: str, folder: str) -> bool:
+    """Whether something else, such as `git checkout`, has added or removed a file in this folder.
+
+    An update writes the copy of a folder's tree after the folder, and the marker after the top.
+    """
+    ours = _changed_at(tree_copy(common, folder) if folder else marker_file(common))
+    found = _changed_at(f"{directory(common)}/{folder}")
+    return found > ours or bool(ours) != bool(found)
+
+
+def _changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except FileNotFoundError:
+        return 0
+
+
 def boot_time() -> int:
     """The view is not synced, so after a restart it cannot be trusted."""
     return int(time.time() - time.monotonic())
@@ -79,19 +101,28 @@ class Glance:
     def __init__(self, common: str) -> None:
         self._common = common
         self._root = directory(common) + "/"
+        self._folders = {""}  # those that answers rest on
         self.marker = Marker(common)
 
     def is_current(self) -> bool:
         """Ask after reading: True means that all that was read is the tip's."""
         marker, common = self.marker, self._common
-        return (
+        is_intact = not any(is_altered(common, folder) for folder in self._folders)
+        is_claimed = (
             marker.is_sound
             and marker.stamp == gitfiles.ref_stamp(common, marker.ref)
             and marker.config == config_stamp(common)
             and marker.text == gitfiles.read(marker_file(common))
         )
+        if is_claimed and not is_intact:
+            try:
+                os.unlink(marker_file(common))  # so that the next update rebuilds the view
+            except OSError:
+                pass
+        return is_claimed and is_intact
 
     def names(self, directory: str, containing: str = "") -> list[str]:
+        self._folders.add(directory)
         try:
             found = os.listdir(self._root + directory)
         except FileNotFoundError:
@@ -104,6 +135,7 @@ class Glance:
 
     def record(self, path: str) -> dict[str, Any]:
         """A file's fields, without those that have their default. Empty when it is absent."""
+        self._folders.add(path[: path.rfind("/") + 1])
         text = gitfiles.read(self._root + path)
         fields: dict[str, Any] = loads(text) if text else {}
         return fields

@@ -35,11 +35,6 @@ def object_id(kind: bytes, data: bytes) -> bytes:
     return sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False).digest()
 
 
-def tree_copy(common: str, directory: str) -> str:
-    """Where the view keeps a directory's tree, which in a pack ends a long chain of deltas."""
-    return f"{common}/ensemble/trees/{directory.replace('/', ',')}"
-
-
 class Objects:
     def __init__(self, common: str) -> None:
         self.common = common
@@ -123,7 +118,7 @@ class Objects:
     def _from_view(self, oid: bytes, path: str) -> bytes:
         """Live files are scattered over all packs, and reading them there maps most of those."""
         kind = TREE if path.endswith("/") else BLOB
-        data = _start_of(tree_copy(self.common, path) if kind == TREE else self._view + path)
+        data = _start_of(glance.tree_copy(self.common, path) if kind == TREE else self._view + path)
         return data if object_id(kind, data) == oid else b""
 
     def _if_loose(self, oid: bytes) -> bytes:

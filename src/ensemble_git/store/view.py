@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ensemble_git import git, gitfiles
 from ensemble_git.project.discovery import VIEW_NAME
 from ensemble_git.store import disk, glance, tree
-from ensemble_git.store.objects import BLOB, TREE, Objects, object_id, tree_copy
+from ensemble_git.store.objects import BLOB, TREE, Objects, object_id
 from ensemble_git.store.transaction import Tip
 
 _LOCK_REASON = "the view of the ensemble ledger; it is rebuilt when needed"
@@ -26,26 +26,17 @@ def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bo
     if marker.is_sound and not thorough and (marker.config, marker.ref, marker.stamp) == stamps:
         return
     commit, root, _ = find_tip()
+    changes = _changes(objects, marker.tree, root) if marker.is_sound and not thorough else None
     descriptor = disk.create(glance.marker_file(common), 0)
     try:
         os.pwrite(descriptor, b"..", 0)
-        old = bytes.fromhex(marker.tree) if marker.is_sound and not thorough else b""
-        if (
-            old
-            and (old in objects.listings or objects.has(old))
-            and os.path.isdir(registry(common))
-        ):
-            for path, before, after in tree.differences(objects, old, root):
-                _change(objects, f"{top}/{path}", before, after)
-                if path.endswith("/"):
-                    _copy_tree(objects, path, after)
-        else:
+        if changes is None:
             _register(common, commit)
             _reconcile(objects, top, root)
-            shutil.rmtree(tree_copy(common, ""), ignore_errors=True)
-            for path, _, oid in tree.differences(objects, tree.EMPTY, root):
-                if path.endswith("/"):
-                    _copy_tree(objects, path, oid)
+        for path, before, after in changes or ():
+            _change(objects, f"{top}/{path}", before, after)
+            if path.endswith("/"):
+                _copy_tree(objects, path, after)
         _set_head(common, commit)
         lines = ("..", root.hex(), str(glance.boot_time()), *stamps, common, "")
         os.pwrite(descriptor, os.fsencode("\n".join(lines)), 0)
@@ -70,6 +61,18 @@ def is_registered(common: str) -> bool:
 
 def registry(common: str) -> str:
     return f"{common}/worktrees/{VIEW_NAME}"
+
+
+def _changes(objects: Objects, held: str, root: bytes) -> list[tuple[str, bytes, bytes]] | None:
+    """What leads from the tree that the view holds to `root`. None if it has to be rebuilt."""
+    common, old = objects.common, bytes.fromhex(held)
+    if not (old and (old in objects.listings or objects.has(old))):
+        return None
+    changes = list(tree.differences(objects, old, root))
+    # Writing to a folder would hide that it has been altered.
+    folders = ["", *(path for path, _, _ in changes if path.endswith("/"))]
+    is_altered = any(glance.is_altered(common, folder) for folder in folders)
+    return changes if os.path.isdir(registry(common)) and not is_altered else None
 
 
 def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
@@ -98,7 +101,7 @@ def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
 
 def _copy_tree(objects: Objects, directory: str, oid: bytes) -> None:
     """In place and unsynced: whoever reads the copy checks its hash."""
-    path = tree_copy(objects.common, directory)
+    path = glance.tree_copy(objects.common, directory)
     with contextlib.suppress(OSError):
         if not oid:
             os.unlink(path)
@@ -113,6 +116,13 @@ def _reconcile(objects: Objects, top: str, root: bytes) -> None:
     for path, oid in wanted.items():
         if found.get(path) != oid:
             _change(objects, f"{top}/{path}", found.get(path, b""), oid)
+    shutil.rmtree(glance.tree_copy(objects.common, ""), ignore_errors=True)
+    # No folder may be newer than its copy, even if the clock has been set back.
+    os.utime(top)
+    for path, _, oid in tree.differences(objects, tree.EMPTY, root):
+        if path.endswith("/"):
+            os.utime(f"{top}/{path}")
+            _copy_tree(objects, path, oid)
 
 
 def _wanted(objects: Objects, root: bytes, skipping: str = "") -> dict[str, bytes]:

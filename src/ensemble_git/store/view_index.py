@@ -10,7 +10,6 @@ from ensemble_git import git, gitfiles
 from ensemble_git.project import changes
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.store import disk, glance, view
-from ensemble_git.store.objects import tree_copy
 
 # Live trees are scattered over all packs, and git would keep every part that it read mapped.
 _SMALL_WINDOWS = (
@@ -23,7 +22,7 @@ def update(common: str, root: bytes) -> None:
     """Make it list the tree `root`. The caller holds the index's lock."""
     checkout = Worktree(view.registry(common), glance.directory(common))
     # Among the copies of trees, so that it goes when the view is rebuilt.
-    note = tree_copy(common, "index")
+    note = glance.tree_copy(common, "index")
     listed, _, stamp = gitfiles.read(note).partition(" ")
     is_untouched = stamp == _stamp(checkout)
     if is_untouched and listed == root.hex():
