@@ -37,6 +37,10 @@ def test_whatever_is_taken_for_plain_has_the_values_that_git_finds(unstarted):
         "[EnSemBle]\r\n\tREMOTE = shared\r\n",
         "[core] [ensemble] remote = shared\n",
         "[Include]\n\tpath = more\n",
+        '[includeIf "gitdir:project/"]\n\tpath = more\n',
+        '[includeIf "gitdir:other/"]\n\tpath = more\n',
+        '[includeIf "onbranch:main"]\n\tpath = more\n',
+        "[user]\n\tname = Jos\udce9\n[ensemble]\n\tremote = shared\n",
         '[ensemble "other"]\n\tremote = shared\n',
         '[branch "ensemble"]\n\tremote = shared\n',
         "# [ensemble]\n# remote = shared\n",
@@ -46,10 +50,18 @@ def test_whatever_is_taken_for_plain_has_the_values_that_git_finds(unstarted):
 def test_a_setting_is_what_git_says(unstarted, lines):
     common = unstarted.git_dir
     (common / "more").write_text("[ensemble]\n\tremote = included\n")
-    with open(common / "config", "a", newline="") as file:
+    with open(common / "config", "a", newline="", errors="surrogateescape") as file:
         file.write(lines)
     expected = unstarted.git("config", "ensemble.remote", code=None)
     assert gitconfig.settings(str(common)).get("ensemble.remote", "") == expected
+
+
+def test_a_change_to_an_included_file_is_noticed(unstarted):
+    common = unstarted.git_dir
+    unstarted.git("config", "include.path", "more")
+    for name in ("first", "second"):
+        unstarted.git("config", "--file", common / "more", "ensemble.remote", name)
+        assert gitconfig.settings(str(common))["ensemble.remote"] == name
 
 
 @pytest.mark.parametrize("lines", ["ensemble]\n", "[ensembl\n", "<<<<<<< HEAD\n"])

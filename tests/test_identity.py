@@ -82,9 +82,10 @@ def test_a_root_set_for_the_whole_team_does_not_merge_their_names(project, alice
     alice.ensemble("pending", env=env, code=3)
 
 
-@pytest.mark.parametrize("bad", ["bad/name", "-x", "é", "a" * 65, "a b", "a\n", "@all"])
+@pytest.mark.parametrize("bad", ["bad/name", "-x", "é", "a" * 65, "a b", "a\n", " a ", "@all"])
 def test_invalid_names_are_refused(project, bad):
-    assert "invalid agent name" in project.ensemble("note", "x", f"--agent={bad}", code=4).stderr
+    refusal = project.ensemble("note", "x", f"--agent={bad}", code=4).stderr
+    assert f"invalid agent name: {bad!r}" in refusal
     project.ensemble("inbox", env={"ENSEMBLE_AGENT": bad}, code=4)
 
 

@@ -1,13 +1,13 @@
-"""A repository's own configuration. A plain file is read here, which spares loading pygit2."""
+"""A repository's own configuration. A plain file is read here, which spares starting git."""
 
 import contextlib
 import os
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 
-from ensemble_git import gitfiles
-from ensemble_git.errors import LedgerUnavailable
+from ensemble_git import git, gitfiles
+from ensemble_git.errors import InvalidInput, LedgerUnavailable
+from ensemble_git.rules.text import excerpt
 
 # A header, a key whose value has no quoting and no comment, a comment, or nothing.
 _PLAIN_LINE = re.compile(
@@ -15,27 +15,61 @@ _PLAIN_LINE = re.compile(
     r'|(?P<key>[A-Za-z][A-Za-z0-9-]*) *= *(?P<value>[^"\\#;]*)'
     r"|[#;].*|"
 )
+# By repository: the files that were read, their stamps, and the settings.
+_known: dict[str, tuple[list[str], list[object], Mapping[str, str]]] = {}
 
 
 def settings(common: str) -> Mapping[str, str]:
-    """With section and key in lower case."""
+    """With section and key in lower case. They are read again when one of their files changes."""
+    files, stamps, found = _known.get(common) or ([f"{common}/config"], [None], {})
+    if stamps != (now := list(map(_stamp, files))):
+        found, sources = _read(common)
+        added = list(sources - set(files))
+        _known[common] = files + added, now + list(map(_stamp, added)), found
+    return found
+
+
+def check_changeable(common: str, name: str) -> None:
+    """An included file may serve other repositories too, so it is the user's to edit."""
+    from shlex import quote
+
+    for file, key, _ in _listed(common):
+        if key == name and file != f"{common}/config":
+            raise InvalidInput(
+                f"{name} is set in {file}, which this repository's git config includes",
+                f"take it out with `git config --file {quote(file)} --unset {name}`, and try again",
+            )
+
+
+def _stamp(path: str) -> object:
     with contextlib.suppress(FileNotFoundError):
-        status = os.stat(f"{common}/config")
-        return _settings(f"{common}/config", (status.st_ino, status.st_mtime_ns, status.st_size))
-    return {}
+        status = os.stat(path)
+        return status.st_ino, status.st_mtime_ns, status.st_size
+    return None
 
 
-@lru_cache(maxsize=16)
-def _settings(path: str, _version: tuple[int, ...]) -> Mapping[str, str]:
+def _read(common: str) -> tuple[Mapping[str, str], set[str]]:
+    """The settings, and the files that they come from."""
     with contextlib.suppress(OSError):
-        if found := _if_plain(gitfiles.read(path)):
-            return found
-    import pygit2
+        if (found := _if_plain(gitfiles.read(f"{common}/config"))) is not None:
+            return found, set()
+    rows = _listed(common)
+    return {name: value for _, name, value in rows}, {file for file, _, _ in rows}
 
-    try:
-        return {e.name: "true" if e.value is None else e.value for e in pygit2.Config(path)}
-    except (pygit2.GitError, OSError, ValueError) as error:
-        raise LedgerUnavailable(f"cannot read {path}: {error}", "mend that file") from None
+
+def _listed(common: str) -> list[tuple[str, str, str]]:
+    """The file, name and value of each setting. Only git knows all conditions of an include."""
+    asked = ("config", "--local", "--includes", "--list", "--show-origin", "-z")
+    done = git.run(common, *asked, check=False)
+    if done.code:
+        reason = excerpt(done.errors.removeprefix("fatal: "), 200)
+        raise LedgerUnavailable(f"cannot read {common}/config: {reason}", "mend that file")
+    files = (os.path.join(common, source.removeprefix("file:")) for source in done.fields[::2])
+    entries = (entry.partition("\n") for entry in done.fields[1::2])
+    return [
+        (os.path.normpath(file), name, value if has_value else "true")
+        for file, (name, has_value, value) in zip(files, entries, strict=True)
+    ]
 
 
 def _if_plain(text: str) -> dict[str, str] | None:

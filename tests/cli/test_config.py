@@ -113,5 +113,6 @@ def test_editing_keeps_a_refused_text_and_never_overwrites_another_change(projec
     kept = re.search(r"your text is in (\S+)", edit('echo "lease: soon" >> "$1"', 4).stderr)[1]
     assert "lease: soon" in Path(kept).read_text()
     edit('ensemble config set lease 1h; echo "# mine" >> "$1"', 1)
+    assert "set EDITOR" in edit("exit 1", 2).stderr
     project.ensemble("config", "edit", "-", code=2)
     assert project.ledger().settings()[:2] == ("1h", "warn")

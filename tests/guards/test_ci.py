@@ -170,6 +170,8 @@ def test_released_work_may_be_rebased_but_not_amended(host, project, alice, bob,
     # Another version may be the one to read them.
     recorded = "> unmerged: 0d4844d7cd341eca d8a8b91364add693 dd51bacc26b23972"
     assert recorded in project.git("log", "-1", "ensemble", "--")
+    for command in (("top", "--once"), ("search", "merge")):
+        assert "0d4844d7" not in project.ensemble(*command).stdout
     bob.ledger().claim("src/")
     edit(project, 12)
     project.git("push", "--quiet")

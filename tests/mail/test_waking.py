@@ -159,3 +159,9 @@ def test_a_queued_agent_wakes_when_the_holders_work_lands(project, alice, bob):
     assert not wake(bob.ledger())
     project.git("merge", "--quiet", "alice-work")
     assert "1 notice" in bob.ensemble("wait", "--timeout", "1m").stdout
+
+
+def test_only_a_request_can_be_waited_for(project):
+    refusal = project.ensemble("send", "bob", "hello", "--type", "note", "--wait", code=2)
+    assert "a note is not a request" in refusal.stderr
+    assert project.log() == ["sam starts the ledger"]

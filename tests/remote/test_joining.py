@@ -2,6 +2,8 @@
 
 import pytest
 
+from ensemble_git.store import commits
+
 
 @pytest.fixture
 def apart(host):
@@ -96,3 +98,20 @@ def test_a_local_branch_replaced_by_another_ledger_is_joined(apart):
     assert "replaced" in ann.ensemble("claims", code=6).stderr
     assert ann.failures(fix=True) == []
     assert ann.holders() == {"docs/": "ben", "src/": "ann"}
+
+
+@pytest.mark.parametrize("has_moved_on", [False, True])
+def test_sharing_again_reads_only_what_has_happened_since(ann, ben, monkeypatch, has_moved_on):
+    ledger = ann.ledger()
+    with ledger.batch():
+        for number in range(100):
+            ledger.note(str(number))
+    ledger.unshare()
+    ledger.note("alone")
+    if has_moved_on:
+        ben.ledger().note("meanwhile")
+    read, original = set(), commits.read
+    monkeypatch.setattr(commits, "read", lambda *a, **k: read.add(a[1]) or original(*a, **k))
+
+    assert ledger.share("origin") == ["joined" if has_moved_on else "pushed"]
+    assert 0 < len(read) < 20

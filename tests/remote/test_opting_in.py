@@ -186,3 +186,16 @@ def test_the_hint_for_a_host_that_forbids_the_branch_works(host):
     clone.run("sh", "-ec", error.split("`")[1])
     clone.ensemble("remote", "set", "origin")
     assert host.repository.git("log", "--format=%s", "refs/ensemble/ledger").endswith("the ledger")
+
+
+def test_a_remote_that_an_included_file_names_is_the_arbiter(ann, ben):
+    included = ben.path.parent / "team settings"
+    ben.git("config", "--file", included, "ensemble.remote", "origin")
+    ben.git("config", "--remove-section", "ensemble")
+    ben.git("config", f"includeIf.gitdir:{ben.path}/.path", included)
+    ann.ledger().claim("src/")
+
+    assert "claimed by ann" in ben.ensemble("claim", "src/app.py", code=1).stderr
+    hint = ben.ensemble("remote", "off", code=4).stderr
+    ben.run("sh", "-c", hint.split("`")[1])
+    assert ben.json("remote", "status")["remote"] is None

@@ -49,7 +49,15 @@ def test_kinds_of_clone(unstarted, tmp_path, option):
 
 def test_separate_git_directory(tmp_path):
     project = Project.create(tmp_path / "work", f"--separate-git-dir={tmp_path / 'store'}")
-    exercise(project, project.worktree("linked"))
+    linked = project.worktree("linked")
+    exercise(project, linked)
+    for checkout in (project, linked):
+        checkout.write({"new.txt": checkout.path.name})
+    assert "new.txt" in linked.ensemble("conflicts", code=1).stdout
+
+    moved = Project(project.path.rename(tmp_path / "moved"))
+    moved.ledger().note("moved")
+    assert "new.txt" in linked.ensemble("conflicts", code=1).stdout
 
 
 def test_a_submodule_has_its_own_ledger(project, tmp_path):

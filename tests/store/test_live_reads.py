@@ -21,7 +21,7 @@ def test_everyday_commands_leave_pygit2_unloaded(project, alice):
     commands = (
         *("status", "claims", "board", "agents", "messages --open", "check --staged", "path"),
         *("inbox", f"ack {request[:9]} soon", f"done {request}", "send sam hello", "note hello"),
-        *("ping review commit:HEAD --to sam", "renew", "release src"),
+        *("ping review commit:HEAD --to sam", "renew", "release src", "claim resource:port"),
     )
     assert [line for line in commands if loads_pygit2(alice, *line.split())] == []
     assert loads_pygit2(alice, "timeline")

@@ -60,7 +60,7 @@ def check(
         raise UsageError(f"--json contradicts --format {form}", "give one of them")
     session.as_json |= form == "json"
     if bool(paths) + staged + (base is not None) != 1:
-        raise UsageError("give paths, or --staged, or --base REV", _HELP)
+        raise UsageError("give one of: paths, --staged, --base REV", _HELP)
     if base is None and (head is not None or branches or remote is not None):
         raise UsageError("--head, --branch and --remote go with --base", _HELP)
     if "" in (base, head, remote):

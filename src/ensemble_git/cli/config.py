@@ -94,7 +94,11 @@ def edit(session: Session, source: str | None) -> None:
 
 
 def _edited(before: str) -> str:
-    raw = click.edit(before.encode(), extension=".yaml", require_save=False)
+    try:
+        raw = click.edit(before.encode(), extension=".yaml", require_save=False)
+    except click.ClickException as error:
+        hint = "set EDITOR to one that works, or use `ensemble config set NAME VALUE`"
+        raise UsageError(f"{error.message}; nothing was changed", hint) from None
     return before if raw is None else raw.decode("utf-8-sig", "surrogateescape")
 
 

@@ -73,6 +73,11 @@ def send(
     """
     if timeout is not None and not wait:
         raise UsageError("--timeout goes with --wait", "add --wait")
+    if wait and kind in ("note", "result", "ack"):
+        raise UsageError(
+            f"a {kind} is not a request, so there is nothing to wait for",
+            "leave out --wait, or send it with --type question",
+        )
     result = session.ledger.send(
         to, body_of(words), type=kind, claims=claims, allow_secret=allow_secret, **links
     )

@@ -60,7 +60,7 @@ def _data(ledger: Ledger, limit: int) -> shapes.Json:
 
 
 def _words(ledger: Ledger, limit: int) -> str:
-    agents, now = ledger.agents(), ledger.now()
+    agents, now = ledger.agents(dated=False), ledger.now()
     claims, more_claims = ledger.claims(limit=limit)
     requests, more_requests = ledger.messages(open_only=True, limit=limit)
     pairs = zip(requests, ledger.waiting_on(requests), strict=True)

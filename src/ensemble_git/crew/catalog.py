@@ -69,7 +69,7 @@ class Catalog:
         path = f"{path}/{AGREEMENT}" if os.path.isdir(path) else path
         if not os.path.isfile(path):
             raise InvalidInput(
-                f"there is no role {text.excerpt(typed)!r}", "list them with `ensemble crew roles`"
+                f"there is no role {text.quoted(typed)}", "list them with `ensemble crew roles`"
             )
         try:
             found = definitions.read(path)

@@ -76,7 +76,7 @@ def check_word(word: str, what: str) -> None:
     """For a value that becomes an argument of the runtime."""
     if not re.fullmatch(r"\w[^\s,]{0,199}", word) or not word.isprintable():
         raise InvalidInput(
-            f"{text.excerpt(word)!r} is not the name of a {what}",
+            f"{text.quoted(word)} is not the name of a {what}",
             f"write the {what} as one word, and separate several tools with commas",
         )
 
@@ -166,7 +166,7 @@ def _choice(fields: dict[str, Any], key: str) -> str:
 def _flag(fields: dict[str, Any], key: str, default: bool) -> bool:
     value = _choice(fields, key).lower()
     if value and value not in _BOOLEANS:
-        raise InvalidInput(f"{key} is {text.excerpt(value)!r}", "use true or false")
+        raise InvalidInput(f"{key} is {text.quoted(value)}", "use true or false")
     return _BOOLEANS.get(value, default)
 
 

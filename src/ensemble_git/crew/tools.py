@@ -30,7 +30,7 @@ def spawn(
     members = _crew(ledger)
     # A path would let the caller write a definition, and run it as the user's own.
     if role.lower() not in (entry.definition.role.name.lower() for entry in members.roles()[0]):
-        raise InvalidInput(f"there is no role {text.excerpt(role)!r}", "list them with crew: roles")
+        raise InvalidInput(f"there is no role {text.quoted(role)}", "list them with crew: roles")
     order = Order(role, name, runtime, place, model, base, task=task or None, claims=claims)
     return reports.started(members.spawn(order), "started")
 

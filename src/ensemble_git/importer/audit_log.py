@@ -84,7 +84,7 @@ def _entries(where: str, record: dict[str, object]) -> list[Entry]:
     if action in _READS or (action == "release" and record.get("via") == "retire"):
         return []
     if action not in _FIELDS:
-        raise InvalidInput(f"the action {text.excerpt(action, 30)!r} is not known")
+        raise InvalidInput(f"the action {text.quoted(action, 30)} is not known")
     fields = {ours: record.get(theirs) for ours, theirs in _FIELDS[action].items()}
     for name in ("agent", *_REQUIRED.get(action, ())):
         if not fields[name]:

@@ -16,7 +16,7 @@ UNSIGNED = "pi-ensemble"  # the author of what was typed into a file by hand
 def _check_message_id(value: str) -> None:
     values.check_id(value)
     if not value.startswith("msg_"):
-        raise InvalidInput(f"invalid message id: {text.excerpt(value)!r}")
+        raise InvalidInput(f"invalid message id: {text.quoted(value)}")
 
 
 _MessageId = Annotated[str, _check_message_id]

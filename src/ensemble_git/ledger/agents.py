@@ -10,7 +10,6 @@ from ensemble_git.project.identity import Identity
 from ensemble_git.rules import agents, founding, layout, retiring, values
 from ensemble_git.rules.records import Agent, check_role
 from ensemble_git.rules.retiring import Retired
-from ensemble_git.rules.state import State
 from ensemble_git.rules.turn import Turn
 from ensemble_git.store import refs
 
@@ -21,8 +20,8 @@ class Presence(NamedTuple):
     agent: Agent
     retained: int
     unread: int
-    oldest: str
-    newest: str
+    oldest: str = ""
+    newest: str = ""
 
 
 class Idle(NamedTuple):
@@ -53,9 +52,16 @@ class Agents(Base):
         who = who if bind else Identity(who.name, "--agent", who.role)
         return self._write(lambda turn: agents.join(turn, role), who=who)
 
-    def agents(self) -> list[Presence]:
-        state = self.state()
-        return [self._presence(state, agent) for agent in state.agents.all()]
+    def agents(self, *, dated: bool = True) -> list[Presence]:
+        """Unless `dated`, `oldest` and `newest` are empty, and no message has to be read."""
+        state, now = self.state(), self.clock()
+
+        def presence(agent: Agent) -> Presence:
+            paths = state.mail.paths(agent.name)
+            ends = [state.mail.message(path).time for path in paths[:1] + paths[-1:] if dated]
+            return Presence(agent, len(paths), len(layout.unread(paths, now)), *ends)
+
+        return list(map(presence, state.agents.all()))
 
     def has_only_received(self, row: Presence) -> bool:
         """Whether a message made the name, and nobody has written under it since."""
@@ -111,9 +117,3 @@ class Agents(Base):
         known = self.store.state(self._tip_or_none()).agents.get(name)
         name, role = (known.name, role or known.role) if known else (name, role or "agent")
         return identity.joining(self.here, self.env, name, role)
-
-    def _presence(self, state: State, agent: Agent) -> Presence:
-        paths, now = state.mail.paths(agent.name), self.clock()
-        unread = sum(layout.is_unread(layout.mail_state(path), now) for path in paths)
-        ends = [state.mail.message(path).time for path in (paths[:1] + paths[-1:])] or ["", ""]
-        return Presence(agent, len(paths), unread, *ends)

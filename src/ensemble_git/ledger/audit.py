@@ -70,7 +70,7 @@ class Audit(Claims):
             revision = changes.find_commit(self.here, when)
             if not revision:
                 raise Unresolved(
-                    f"{text.excerpt(when)!r} is neither a commit nor a time",
+                    f"{text.quoted(when)} is neither a commit nor a time",
                     "use a commit from `git log ensemble`, or a time such as 2h or 2027-01-02",
                 )
             with contextlib.suppress(NotAnEvent):

@@ -7,7 +7,7 @@ from ensemble_git.ledger.base import StrPath
 from ensemble_git.ledger.claims import Claims
 from ensemble_git.project import changes, identity
 from ensemble_git.project.discovery import Worktree
-from ensemble_git.rules import claims, text
+from ensemble_git.rules import claims, patterns, text
 from ensemble_git.rules.claims import Claimed, Released, Target
 
 if TYPE_CHECKING:
@@ -69,9 +69,12 @@ class Forecast(Claims):
             self.warn(f"more such changes are on {text.one_line(rest)}")
 
     def _unmerged(self, targets: list[Target]) -> "list[Unmerged]":
+        files = [target for target in targets if not target.path.startswith(patterns.NAMESPACES)]
+        if not files:
+            return []
         from ensemble_git.project import unmerged
 
-        return unmerged.elsewhere(self.here, targets, self._base_branch(), self.clock())
+        return unmerged.elsewhere(self.here, files, self._base_branch(), self.clock())
 
 
 def _no_base(name: str) -> str:

@@ -52,7 +52,7 @@ class GitHooks(Checks):
         mode = self.env.get("ENSEMBLE_GUARD", "").strip().lower()
         if mode not in ("", "block", "warn", "off"):
             raise InvalidInput(
-                f"ENSEMBLE_GUARD is {text.excerpt(mode)!r}, and not block, warn or off", "unset it"
+                f"ENSEMBLE_GUARD is {text.quoted(mode)}, and not block, warn or off", "unset it"
             )
         return mode or self.state().settings.guard
 

@@ -62,7 +62,7 @@ def of_state(state: State, here: Worktree, now: str, clock: float) -> Iterator[F
         paths = state.mail.paths(agent.name)
         for path in paths:
             state.mail.message(path)
-        unread[agent.name] = sum(layout.is_unread(layout.mail_state(path), clock) for path in paths)
+        unread[agent.name] = len(layout.unread(paths, clock))
         retained[agent.name] = len(paths) - unread[agent.name]
     yield _mail("inbox-unread", "unread", unread, "unread mail")
     yield _mail("inbox-retained", "stale", retained, "mail that is read but not cleared")

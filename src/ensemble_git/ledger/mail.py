@@ -58,13 +58,9 @@ class Mail(Claims):
         """
         state, now = self.state(), self.clock()
         me = self._identify(state).name
-        unread, read, retained = list[str](), list[str](), state.mail.paths(me)
-        for path in retained:
-            mark = layout.mail_state(path)
-            if layout.is_unread(mark, now):
-                unread.append(path)
-            elif mark == layout.READ:
-                read.append(path)
+        retained = state.mail.paths(me)
+        unread = layout.unread(retained, now)
+        read = [path for path in retained if layout.mail_state(path) == layout.READ]
         halts = set(state.mail.of_kind(me, "halt"))
         unread.sort(key=halts.__contains__, reverse=True)
         candidates = unread if unread_only else unread + read

@@ -178,6 +178,8 @@ class Sharing(Waiting, Agents):
         from ensemble_git.store.remote import outbox
 
         store = self.store
+        if name != self.remote:
+            gitconfig.check_changeable(store.common, "ensemble.remote")
         with store.locked(), disk.explained(store.common):
             identity.make_tokens(self.here, disk.replace)
             if not name and store.branch_tip().commit:

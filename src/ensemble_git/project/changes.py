@@ -64,7 +64,7 @@ def commit(here: Worktree, revision: str) -> str:
     if found := find_commit(here, revision):
         return found
     raise Unresolved(
-        f"{text.excerpt(revision)!r} is not a commit in this repository",
+        f"{text.quoted(revision)} is not a commit in this repository",
         "check the name; commit or fetch it first",
     )
 

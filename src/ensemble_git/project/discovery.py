@@ -8,10 +8,11 @@ from ensemble_git import gitfiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
 VIEW_NAME = "ensemble.view"
 MAIN_NAME = ".main"  # git gives no linked worktree a name that starts with a dot
+_TOP_NOTE = "ensemble/main-checkout"
 
 
 class Worktree:
@@ -92,6 +93,13 @@ def worktrees(here: Worktree) -> list[Worktree]:
     return found
 
 
+def note_top(here: Worktree, write: Callable[[str, str], None]) -> None:
+    """git does not know the main checkout of a `--separate-git-dir` clone, so we keep a note."""
+    note = f"{here.gitdir}/{_TOP_NOTE}"
+    if here.top and not _top_of(here.gitdir) and gitfiles.read(note) != here.top:
+        write(note, here.top)
+
+
 def _locate(here: Worktree, path: str) -> tuple[Worktree, str] | None:
     top = path
     while True:
@@ -142,4 +150,6 @@ def _top_of(gitdir: str) -> str:
         key, _, value = line.partition("=")
         if key.strip() == "worktree":
             return os.path.realpath(os.path.join(gitdir, value.strip().strip('"')))
-    return ""
+    noted = gitfiles.read(f"{gitdir}/{_TOP_NOTE}")
+    checkout = _checkout_at(noted) if noted else None
+    return noted if checkout and checkout.gitdir == gitdir else ""

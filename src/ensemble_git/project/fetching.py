@@ -35,7 +35,7 @@ class Source:
             revision = next(iter(tags.values()), revision)
             if not is_object_id(revision) or revision == changes.NO_OBJECT:
                 raise Unresolved(
-                    f"{text.excerpt(revision)!r} is no commit here, nor a branch of {self._remote}",
+                    f"{text.quoted(revision)} is no commit here, nor a branch of {self._remote}",
                     "give --base a branch, a tag or a full commit id",
                 )
             self._fetch([revision], *self._first_depth)

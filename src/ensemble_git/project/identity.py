@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 
 from ensemble_git import gitfiles
-from ensemble_git.project import sessions
+from ensemble_git.project import discovery, sessions
 from ensemble_git.project.discovery import Worktree
 from ensemble_git.rules.layout import is_name
 
@@ -164,6 +164,7 @@ def make_tokens(here: Worktree, write: Callable[[str, str], None]) -> None:
         write(_token_file(here.common), os.urandom(4).hex())
     if not worktree_token(here):
         write(_token_file(here.gitdir), f"{clone_token(here)}.{os.urandom(4).hex()}")
+    discovery.note_top(here, write)
 
 
 def remember(here: Worktree, who: Identity, write: Callable[[str, str], None]) -> None:

@@ -40,7 +40,7 @@ def _named(typed: str) -> Target:
     kind, _, name = typed.partition(":")
     if not name.strip() or patterns.is_glob(name) or "/" in name:
         raise InvalidInput(
-            f"{text.excerpt(typed)!r} needs a name with no wildcard or slash",
+            f"{text.quoted(typed)} needs a name with no wildcard or slash",
             "write, for example, resource:port-8080",
         )
     return Target(f"{kind.lower()}:{name}", True)

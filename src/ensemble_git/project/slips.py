@@ -29,7 +29,7 @@ def remark(here: Worktree, base: str, typed: str, is_alone: bool) -> str:
         advice = f"paths are read from the current directory, so did you mean {meant}?"
         if "/" in typed.rstrip("/") and not exists(typed.partition("/")[0]):
             raise InvalidInput(
-                f"{text.excerpt(typed, 200)!r} does not exist here; {advice}",
+                f"{text.quoted(typed, 200)} does not exist here; {advice}",
                 "spell it from here; a new path of that very name starts with ./",
             )
     elif exists(_LINE_NUMBER.sub("", typed)):
@@ -42,4 +42,4 @@ def remark(here: Worktree, base: str, typed: str, is_alone: bool) -> str:
         advice = "it was taken as a path, and a claim's reason goes after --reason"
     else:
         return ""
-    return f"{text.excerpt(typed, 200)!r} does not exist here; {advice}"
+    return f"{text.quoted(typed, 200)} does not exist here; {advice}"

@@ -35,9 +35,8 @@ def elsewhere(
     here: Worktree, targets: Sequence[Target], base: BaseBranch, now: float
 ) -> list[Unmerged]:
     """Each change is reported once: for the base branch if that has it, else for its own."""
-    targets = [target for target in targets if not target.path.startswith(patterns.NAMESPACES)]
     head = changes.head(here)
-    if not targets or not head.commit:
+    if not head.commit:
         return []
     history = graph.of(here.common)
     anchors = frozenset(patterns.anchor(target.path) for target in targets)

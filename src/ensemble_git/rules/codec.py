@@ -10,7 +10,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from ensemble_git.errors import Damaged, InvalidInput
-from ensemble_git.rules.text import excerpt, visible
+from ensemble_git.rules.text import quoted, visible
 
 R = TypeVar("R")
 _Reader = Callable[[Any], Any]
@@ -84,7 +84,7 @@ def typed(kind: type[R], fields: object) -> R:
     for name, value in fields.items():
         if name not in readers:
             raise InvalidInput(
-                f"{excerpt(str(name))!r} is not known", f"use one of {', '.join(readers)}"
+                f"{quoted(str(name))} is not known", f"use one of {', '.join(readers)}"
             )
         try:
             values[name] = readers[name](value)

@@ -42,6 +42,11 @@ class Event(NamedTuple):
     body: Body = ""
     steps: tuple[Step, ...] = ()
 
+    @property
+    def words(self) -> str:
+        """The body, if it is for reading. That of a release holds fingerprints."""
+        return "" if self.action == "release" else self.body
+
     def steps_of(self, kind: type[S]) -> list[S]:
         return [item for item in self.steps if isinstance(item, kind)]
 

@@ -122,6 +122,11 @@ def is_unread(state: str, now: float) -> bool:
     return state == UNREAD or (state != READ and int(state[len(DEFERRED) :]) <= now)
 
 
+def unread(paths: list[str], now: float) -> list[str]:
+    new = f"@{UNREAD}.json"  # most are, and this is the quickest test
+    return [path for path in paths if path.endswith(new) or is_unread(mail_state(path), now)]
+
+
 def link(message_id: str) -> str:
     """The tag by which a request is found from the one that it belongs to."""
     return f"@on={_hash(message_id):08x}"

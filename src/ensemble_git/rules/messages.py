@@ -45,9 +45,7 @@ def find(state: State, lookups: Lookups, typed: str) -> list[Message]:
     prefix = typed if typed.startswith("msg_") else "msg_" + typed
     hint = "list the open ones with `ensemble messages --open`"
     if len(prefix) < _SHORTEST_PREFIX or not layout.is_name("x" + prefix[4:67]) or len(prefix) > 68:
-        raise InvalidInput(
-            f"{text.excerpt(typed)!r} is not a message id, nor 4 of its digits", hint
-        )
+        raise InvalidInput(f"{text.quoted(typed)} is not a message id, nor 4 of its digits", hint)
     if copies := state.requests.with_id(prefix):
         return copies
     copies = state.requests.matching(f"@{prefix}")

@@ -52,7 +52,7 @@ def parse(verb: str, typed: str) -> Reference:
     found = kind in _FORMS and typed.isprintable() and re.fullmatch(_FORMS[kind][0], rest)
     if typed and not found:
         raise InvalidInput(
-            f"{text.excerpt(typed)!r} is not a reference",
+            f"{text.quoted(typed)} is not a reference",
             "write commit:REV, path:REV:PATH, pr:NUMBER@REV or issue:NUMBER",
         )
     if kind not in VERBS[verb]:

@@ -120,7 +120,7 @@ def setting_name(typed: str) -> str:
     name = typed.strip().lower().replace("-", "_")
     if name not in Settings._fields:
         raise InvalidInput(
-            f"there is no setting {text.excerpt(typed)!r}",
+            f"there is no setting {text.quoted(typed)}",
             f"use one of {', '.join(Settings._fields)}",
         )
     return name

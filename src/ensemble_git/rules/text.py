@@ -39,6 +39,11 @@ def excerpt(text: str, width: int = 60) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def quoted(text: str, width: int = 60) -> str:
+    """The start of what was typed, with the white space that may be its fault."""
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
 def listing(items: list[str], most: int = 3) -> str:
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest

@@ -18,7 +18,7 @@ _ID = re.compile(r"(?:msg|evt|clm)_[A-Za-z0-9_-]{8,64}")
 def check_name(name: str) -> None:
     if not layout.is_name(name):
         raise InvalidInput(
-            f"invalid agent name: {text.excerpt(name, 70)!r}",
+            f"invalid agent name: {text.quoted(name, 70)}",
             "use 1-64 letters, digits, dots, underscores and hyphens, starting with a letter "
             "or digit",
         )
@@ -31,13 +31,13 @@ def _check_recipient(name: str) -> None:
 
 def _check_time(instant: str) -> None:
     if not _TIME.fullmatch(instant):
-        raise InvalidInput(f"invalid time: {text.excerpt(instant)!r}")
+        raise InvalidInput(f"invalid time: {text.quoted(instant)}")
     datetime.fromisoformat(instant)
 
 
 def check_id(value: str) -> None:
     if not _ID.fullmatch(value):
-        raise InvalidInput(f"invalid id: {text.excerpt(value)!r}")
+        raise InvalidInput(f"invalid id: {text.quoted(value)}")
 
 
 def check_pattern(pattern: str) -> None:
@@ -45,7 +45,7 @@ def check_pattern(pattern: str) -> None:
     parts = pattern.removeprefix("./").removesuffix("/").split("/")
     if {"", ".", ".."} & set(parts) or "\n" in pattern or text.visible(pattern) != pattern:
         raise InvalidInput(
-            f"{text.excerpt(pattern)!r} cannot be claimed",
+            f"{text.quoted(pattern)} cannot be claimed",
             "name a file, directory or glob in the repository, without control characters",
         )
 
@@ -53,7 +53,7 @@ def check_pattern(pattern: str) -> None:
 def _check_line(line: str) -> None:
     text.check_size(line, "field", 2 * PATTERN_LIMIT)
     if "\n" in line or text.visible(line) != line:
-        raise InvalidInput(f"control characters in {text.excerpt(line)!r}")
+        raise InvalidInput(f"control characters in {text.quoted(line)}")
 
 
 def _check_body(body: str) -> None:
@@ -66,14 +66,14 @@ def is_object_id(value: str) -> bool:
 
 def _check_commit(commit: str) -> None:
     if not is_object_id(commit):
-        raise InvalidInput(f"invalid commit: {text.excerpt(commit)!r}")
+        raise InvalidInput(f"invalid commit: {text.quoted(commit)}")
 
 
 def one_of(what: str, *choices: str) -> Callable[[str], None]:
     def check(value: str) -> None:
         if value not in choices:
             raise InvalidInput(
-                f"invalid {what}: {text.excerpt(value)!r}", f"use one of {', '.join(choices)}"
+                f"invalid {what}: {text.quoted(value)}", f"use one of {', '.join(choices)}"
             )
 
     return check

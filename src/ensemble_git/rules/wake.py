@@ -43,12 +43,8 @@ class Item:
 
 
 def pending(files: Listing, reader: str, now: float, takes_work: bool = True) -> list[Item]:
-    paths = layout.mail_files(files, reader)
-    items = [
-        Item(path, reader, False)
-        for path in paths
-        if layout.is_unread(layout.mail_state(path), now)
-    ]
+    unread = layout.unread(layout.mail_files(files, reader), now)
+    items = [Item(path, reader, False) for path in unread]
     pool = layout.mail_files(files, layout.POOL) if takes_work else []
     return items + [item for path in pool if (item := Item(path, reader, True)).wakes]
 

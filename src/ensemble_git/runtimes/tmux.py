@@ -61,7 +61,7 @@ class Pane:
 
     def _gone(self) -> Unresolved:
         return Unresolved(
-            f"the tmux pane {text.excerpt(self._target)!r} is not there",
+            f"the tmux pane {text.quoted(self._target)} is not there",
             "see the panes with `tmux list-panes -a`",
         )
 

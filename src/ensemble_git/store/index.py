@@ -132,7 +132,7 @@ class Index:
 
 def _facts(event: Event) -> Facts:
     keys = tuple(map(sys.intern, event.mentions()))  # all of history may be in memory
-    return Facts(event.position, event.time, keys, _folded(event.body))
+    return Facts(event.position, event.time, keys, _folded(event.words))
 
 
 def _clue(folded: bytes) -> str:

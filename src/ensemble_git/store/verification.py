@@ -1,6 +1,7 @@
 """A commit is an event only if applying it to the last valid tree gives its tree."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -52,10 +53,18 @@ def inspect(objects: Objects, tip: bytes, trusted: bytes, may_join: bool = True)
     if not trusted:
         return _inspect_tip(objects, tip)
     new: list[bytes] = []
-    is_joined = False
+    is_joined, place = False, history.position(objects, trusted)
+    shared = cache(partial(objects.merge_bases, tip, trusted))
+
+    def parted() -> Damage:
+        return Damage(REWOUND if shared() == {tip} else REPLACED, tip, trusted)
+
     for commit in _lineage(objects, tip):
         if commit.oid == trusted:
             break
+        # From where the two parted, the walk would read all of history in vain.
+        if commit.position < place and commit.oid in shared():
+            return parted()
         new.append(commit.oid)
         # A ledger that this one was joined to has its own past, which is taken on trust.
         is_joined = may_join and _joins(objects, commit, trusted)
@@ -64,10 +73,9 @@ def inspect(objects: Objects, tip: bytes, trusted: bytes, may_join: bool = True)
             break
     else:
         is_cut = new[-1] in history.boundary(objects)
-        if is_cut and history.position(objects, new[-1]) > history.position(objects, trusted):
+        if is_cut and history.position(objects, new[-1]) > place:
             return _inspect_tip(objects, tip)  # a shallow fetch left a gap
-        is_behind = objects.merge_bases(tip, trusted) == {tip}
-        return Damage(REWOUND if is_behind else REPLACED, tip, trusted)
+        return parted()
     new.reverse()
     damage = _hand_made(new, trusted, *first_fault(objects, new))
     return damage or (_inspect_tip(objects, tip) if is_joined else None)

@@ -90,9 +90,7 @@ def read(ledger: Ledger, outlook: Outlook | None, events: Sequence[Event]) -> Si
     joined = sorted(ledger.agents(), key=lambda row: row.agent.since)
     held = by_holder(stakes)
     members = [
-        _member(row, tint, waits, held.get(row.agent.name, []), queue, now)._replace(
-            has_only_received=ledger.has_only_received(row)
-        )
+        _member(ledger, row, tint, waits, held.get(row.agent.name, []), queue, now)
         for tint, row in enumerate(joined)
     ]
     members.sort(key=lambda member: (STATES.index(member.state), natural(member.name)))
@@ -165,6 +163,7 @@ def age(instant: str, now: str) -> str:
 
 
 def _member(
+    ledger: Ledger,
     row: Presence,
     tint: int,
     waits: Mapping[Message, list[str]],
@@ -195,13 +194,16 @@ def _member(
     else:
         state, doing = "asked" if own else "idle", task
     request, active = current.id if current else "", agents.last_active(agent)
-    return Member(name, agent.role, agent.branch, active, row.unread, state, doing, request, tint)
+    is_silent = ledger.has_only_received(row)
+    return Member(
+        name, agent.role, agent.branch, active, row.unread, state, doing, request, tint, is_silent
+    )
 
 
 def _sentence(event: Event, known: Mapping[str, Message]) -> str:
     """A subject ends with only the start of the body, so more of that is put back."""
-    subject = event.subject.partition(": ")[0] if event.body else event.subject
-    said = f": {text.excerpt(event.body, 200)}" * bool(event.body)
+    subject = event.subject.partition(": ")[0] if event.words else event.subject
+    said = f": {text.excerpt(event.words, 200)}" * bool(event.words)
     return text.one_line(concerns.retold(subject, known.get)) + said
 
 

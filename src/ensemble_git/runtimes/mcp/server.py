@@ -67,7 +67,7 @@ def serve(ledger: Callable[[], Ledger], extra: Sequence[Tool] = ()) -> None:
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         if (tool := tools.get(call.name)) is None:
-            unknown = f"there is no tool {text.excerpt(call.name)!r}; there are {', '.join(tools)}"
+            unknown = f"there is no tool {text.quoted(call.name)}; there are {', '.join(tools)}"
             raise MCPError(types.INVALID_PARAMS, unknown)
         run = partial(
             tool.call,

@@ -76,7 +76,7 @@ class Tool:
         hint = f"{self.name} takes {', '.join(self._kinds) or 'no arguments'}"
         for name, value in given.items():
             if name not in self._kinds:
-                raise UsageError(f"there is no argument {text.excerpt(name)!r}", hint)
+                raise UsageError(f"there is no argument {text.quoted(name)}", hint)
             kind = self._kinds[name]
             if kind == Words and isinstance(value, str):
                 given[name] = [value]

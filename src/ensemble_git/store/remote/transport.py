@@ -66,7 +66,7 @@ class Transport:
         typed = gitconfig.settings(self._common).get("ensemble.timeout", f"{_DEADLINE:g}")
         if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]+)?s?", typed) or not float(typed.rstrip("s")):
             raise InvalidInput(
-                f"git config ensemble.timeout is {text.excerpt(typed)!r}",
+                f"git config ensemble.timeout is {text.quoted(typed)}",
                 "give it in seconds: `git config ensemble.timeout 30`",
             )
         return float(typed.rstrip("s"))
@@ -77,7 +77,7 @@ class Transport:
         urls = git.run(self._place, *asked, check=False).text.splitlines()
         if not urls:
             raise InvalidInput(
-                f"this repository has no remote called {text.excerpt(redacted(self.name))!r}",
+                f"this repository has no remote called {text.quoted(redacted(self.name))}",
                 "name one from `git remote`, or add it with `git remote add NAME URL`",
             )
         if len(urls) > 1:
