@@ -134,8 +134,9 @@ class Carrier:
             turn.describe(WITHOUT_EFFECT, f"retires {entry.to}, who has come back", entry.body)
             self._report(entry, f"{entry.to} is active in this ledger, and is not retired")
             return
+        unfinished = set(entry.messages)
         for request in state.requests.to(entry.to):
-            if request.id in entry.messages:
+            if request.id in unfinished:
                 turn.do(Update(request.id, request.to, "return", f"{entry.to} was retired"))
         turn.do(Retire(entry.to, len(state.mail.paths(entry.to))))
         turn.describe("retire", f"retires {entry.to}", entry.body)

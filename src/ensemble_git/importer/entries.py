@@ -1,5 +1,6 @@
 """What a pi-ensemble folder says has happened."""
 
+import sys
 from collections import Counter
 from typing import Annotated, NamedTuple
 
@@ -11,6 +12,7 @@ from ensemble_git.rules.turn import digest
 # An imported event's id follows from its entry, which is how a second import knows it.
 ID_PREFIX = "evt_pi_"
 UNSIGNED = "pi-ensemble"  # the author of what was typed into a file by hand
+_RECURRING = ("action", "agent", "to", "type")  # one copy of each value serves all entries
 
 
 def _check_message_id(value: str) -> None:
@@ -35,7 +37,7 @@ class Entry(NamedTuple):
     path: str = ""  # absolute
     id: str = ""
     # What `plan` adds:
-    messages: frozenset[str] = frozenset()  # those that are read, cleared or returned
+    messages: tuple[str, ...] = ()  # those that are read, cleared or returned
     parent_to: str = ""  # the recipient of the message that is answered
     earlier: str = ""  # the entry of the claim that this one ends, or tries again
 
@@ -49,8 +51,12 @@ class Problem(NamedTuple):
 
 def checked(where: str, action: str, time: object, **fields: object) -> Entry:
     """An entry from a file's fields, or InvalidInput with the one that is wrong."""
-    given = {name: value for name, value in fields.items() if value is not None}
-    return codec.typed(Entry, {"where": where, "action": action, "time": instant(time), **given})
+    given = {
+        name: sys.intern(value) if name in _RECURRING and isinstance(value, str) else value
+        for name, value in {"action": action, **fields}.items()
+        if value is not None
+    }
+    return codec.typed(Entry, {"where": where, "time": instant(time), **given})
 
 
 def instant(time: object) -> str:
@@ -64,18 +70,16 @@ def entry_id(*parts: str) -> str:
     return ID_PREFIX + digest(*parts)
 
 
-def with_ids(entries: list[Entry]) -> list[Entry]:
+def give_ids(entries: list[Entry]) -> None:
     """Give each entry an id that stays the same when the folder grows or moves."""
     seen: Counter[str] = Counter()
-    identified = []
-    for entry in entries:
+    for index, entry in enumerate(entries):
         if entry.action == "send" and entry.message:
-            identified.append(entry._replace(id=entry_id(entry.message)))
+            entries[index] = entry._replace(id=entry_id(entry.message))
             continue
         # A text is stamped twice, a moment apart: in the log, and in its Markdown file.
         time = entry.time[:16] if entry.action in ("note", "send") else entry.time
         words = " ".join(entry.body.split())
         key = digest(entry.action, time, entry.agent, entry.to, entry.message, entry.path, words)
         seen[key] += 1
-        identified.append(entry._replace(id=entry_id(key, str(seen[key]))))
-    return identified
+        entries[index] = entry._replace(id=entry_id(key, str(seen[key])))

@@ -79,7 +79,8 @@ class _Reader:
         for name in self._directories("agents/.retired"):
             archived += self._retired(name)
         claims = self._claims()
-        found = entries.with_ids(self.entries)
+        found = self.entries
+        entries.give_ids(found)
         unlogged = sorted(found[self.logged :], key=lambda entry: entry.time)
         return Folder(
             list(heapq.merge(found[: self.logged], unlogged, key=lambda entry: entry.time)),
@@ -144,7 +145,9 @@ class _Reader:
         since = self._entry(where, "join", state.get("since") or self.undated, agent=name)
         last_read = state.get("lastReadAt")
         look = self._entry(where, "inbox_read", last_read, agent=name) if last_read else []
-        return entries.with_ids((since or [Entry(where, "join", self.undated, name)]) + look)
+        found = (since or [Entry(where, "join", self.undated, name)]) + look
+        entries.give_ids(found)
+        return found
 
     def _retired(self, directory: str) -> list[int]:
         where, parts = f"agents/.retired/{directory}", _RETIRED.fullmatch(directory)

@@ -81,13 +81,13 @@ class _Planner:
                 continue
             seen = {m for m in self.unread[entry.agent] if self.sent[m].time <= entry.time}
             if seen or entry.time > self.last_read[entry.agent]:
-                yield entry._replace(id=entry_id("last", entry.id), messages=frozenset(seen))
+                yield entry._replace(id=entry_id("last", entry.id), messages=tuple(seen))
         cleared, archived = defaultdict(list), self.folder.archived - self.folder.retained
         for sent in self.sent.values():
             if sent.id in archived:
                 cleared[sent.to].append(sent.message)
         for name, ids in cleared.items():
-            where, messages = f"agents/{name}/inbox.read.md", frozenset(ids)
+            where, messages = f"agents/{name}/inbox.read.md", tuple(ids)
             clear_id = entry_id("archived", *ids)
             yield Entry(where, "inbox_clear", self.time, name, id=clear_id, messages=messages)
 
@@ -157,8 +157,8 @@ class _Planner:
     def _mark(self, entry: Entry, messages: set[str]) -> list[Entry]:
         if not messages:
             return []
-        entry = entry._replace(messages=frozenset(messages))
-        self.unread[entry.agent] -= entry.messages
+        entry = entry._replace(messages=tuple(messages))
+        self.unread[entry.agent].difference_update(entry.messages)
         self.last_read[entry.agent] = entry.time
         return [entry]
 
@@ -178,4 +178,4 @@ class _Planner:
         self.claims = {path: held for path, held in self.claims.items() if held.agent != entry.to}
         self.inboxes.pop(entry.to, None)
         self.unread.pop(entry.to, None)
-        return [entry._replace(messages=frozenset(self.unfinished.pop(entry.to, ())))]
+        return [entry._replace(messages=tuple(self.unfinished.pop(entry.to, ())))]
