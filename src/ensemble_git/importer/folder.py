@@ -4,7 +4,7 @@ import heapq
 import json
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _RETIRED = re.compile(r"(.+)\.(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3}Z)")
 
 
 class Folder(NamedTuple):
-    entries: list[Entry]  # oldest first, with ids
+    entries: deque[Entry]  # oldest first, with ids
     retained: set[str]  # the entries whose message is in a live inbox
     archived: set[str]  # those whose message is in an archive of cleared mail
     states: list[Entry]  # for each live agent, its joining and its last look at its inbox
@@ -83,7 +83,7 @@ class _Reader:
         entries.give_ids(found)
         unlogged = sorted(found[self.logged :], key=lambda entry: entry.time)
         return Folder(
-            list(heapq.merge(found[: self.logged], unlogged, key=lambda entry: entry.time)),
+            deque(heapq.merge(found[: self.logged], unlogged, key=lambda entry: entry.time)),
             {found[index].id for index in retained},
             {found[index].id for index in archived},
             states,

@@ -3,7 +3,7 @@
 This reads nothing of the ledger, so an entry that changed nothing is dropped on every run alike.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -17,15 +17,18 @@ SEND_CLOSED = "send_closed"  # a request from before messages had ids, which nob
 
 
 class Plan(NamedTuple):
-    entries: list[Entry]
+    entries: deque[Entry]
     roots: list[str]  # the directories that the folder has been in
     problems: list[Problem]
 
 
 def make(folder: Folder, old_root: str) -> Plan:
+    """Uses up the folder's entries, so that none is in memory beside its planned form."""
     planner = _Planner(folder)
     planner.roots += filter(None, [old_root])
-    planned = [step for entry in folder.entries for step in planner.follow(entry)]
+    planned = deque[Entry]()
+    while folder.entries:
+        planned += planner.follow(folder.entries.popleft())
     planned += [*planner.settle_mail(), *planner.settle_claims()]
     if not planner.roots and any(entry.action == "claim" for entry in planned):
         unknown = "it does not say where the folder began; if that was elsewhere, use --old-root"

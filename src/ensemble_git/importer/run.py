@@ -1,7 +1,8 @@
 """Writing a folder's entries to the ledger, a chunk at a time. Stopping between two is safe."""
 
-from collections import Counter
-from collections.abc import Callable
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from ensemble_git.errors import LedgerUnavailable
@@ -26,23 +27,26 @@ class Run:
         self._scanned = store.tip().commit
         self._actions = self._imported(self._scanned, b"")  # of the ledger's imported events
 
-    def count_present(self, entries: list[Entry]) -> int:
+    def count_present(self, entries: Iterable[Entry]) -> int:
         return sum(entry.id in self._actions for entry in entries)
 
-    def write(self, entries: list[Entry], progress: Callable[[int, int], None]) -> None:
-        waiting = [entry for entry in entries if entry.id not in self._actions]
-        problems = self._carrier.problems
+    def write(self, entries: deque[Entry], progress: Callable[[int, int], None]) -> None:
+        """Uses up `entries`: the memory of those that are written serves the next chunks."""
+        waiting = deque(entry for entry in entries if entry.id not in self._actions)
+        entries.clear()
+        total, problems = len(waiting), self._carrier.problems
         with upkeep.merging_aside(self._store) as merge_packs:
-            for start in range(0, len(waiting), CHUNK):
-                progress(start, len(waiting))
-                work = partial(self._chunk, waiting[start : start + CHUNK], len(problems))
+            while waiting:
+                progress(total - len(waiting), total)
+                chunk = [waiting.popleft() for _ in range(min(CHUNK, len(waiting)))]
+                work = partial(self._chunk, chunk, len(problems))
                 self._scanned, found, added = self._store.write(work)
                 self._actions |= found
                 self.added.update(added)
                 merge_packs()
-        progress(len(waiting), len(waiting))
+        progress(total, total)
 
-    def rehearse(self, entries: list[Entry], progress: Callable[[int, int], None]) -> None:
+    def rehearse(self, entries: deque[Entry], progress: Callable[[int, int], None]) -> None:
         """Decide everything on one draft, which is then thrown away."""
         state, position = self._store.state(), self._store.tip().position
         for done, entry in enumerate(entries, 1):
@@ -104,5 +108,5 @@ class Run:
                     "run `git fetch --unshallow`",
                 )
             if (event_id := commit.trailer("Event")).startswith(ID_PREFIX):
-                actions[event_id] = commit.trailer("Action")
+                actions[event_id] = sys.intern(commit.trailer("Action"))
         return actions
