@@ -26,10 +26,12 @@ def publish(chosen: Options) -> int:
     found = results.load(chosen.cache / "results")
     if missing := set(options.all_topics()) - {r.topic for r in found if not r.large}:
         sys.exit(f"measure these first, without --quick or --here: {' '.join(sorted(missing))}")
-    page, picture = TOP / "docs/performance.md", "![The main figures](performance.svg)"
-    page.write_text(report.filled(page.read_text(), f"{picture}\n\n{report.markdown(found)}"))
-    page.with_suffix(".svg").write_text(chart.svg(found))
-    print(f"wrote {page} and its chart")
+    (TOP / "docs/performance.svg").write_text(chart.svg(found))
+    for large, name in enumerate(("performance.md", "performance-large.md")):
+        if run := [result for result in found if result.large == large]:
+            page = TOP / "docs" / name
+            page.write_text(report.filled(page.read_text(), report.markdown(run)))
+            print(f"wrote {page}")
     return 0
 
 

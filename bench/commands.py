@@ -8,7 +8,6 @@ that were mapped.
 
 import contextlib
 import statistics
-import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -29,10 +28,6 @@ _PI: dict[str, tuple[str, ...]] = {
     "release": ("claim", "{}"),
     "retire": ("send", "{}", TEXT),
 }
-# A child's peak memory starts at its parent's, so a small process has to start it.
-_PEAK = """import os, sys
-child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ)
-print("\\n", os.wait4(child, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024))"""
 
 
 class Side:
@@ -55,8 +50,7 @@ class Side:
         for _ in range(_PEAK_SAMPLES):
             self.prepare(operation)
             command = ("ensemble", *operation.words(self.subject))
-            output = self.scene.checkout.run(sys.executable, "-S", "-c", _PEAK, *command)
-            peaks.append(int(output.split()[-1]) / 1e6)
+            peaks.append(self.scene.checkout.weigh(*command, codes=(operation.code,))[1])
         return statistics.median(peaks)
 
     def peers(self, operation: Operation) -> dict[str, Case | None]:

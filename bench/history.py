@@ -22,10 +22,11 @@ def measure(bench: Bench) -> Iterator[Row]:
             ("doctor --full", ("doctor", "--full")),
         ):
             start = time.perf_counter()
-            answer = json.loads(project.run("ensemble", *words, "--json"))
-            rate = size / (time.perf_counter() - start)
+            output, peak = project.weigh("ensemble", *words, "--json")
+            answer, rate = json.loads(output), size / (time.perf_counter() - start)
             assert answer.get("ok") or (answer["imported"] >= size and not answer["problems"])
             yield Row(f"`{name}`", rate, "events/s", size, {}, at_least(2000), at_least(10_000))
+            yield Row(f"Peak memory of `{name}`", peak, "MB", size, steady=False)
         history.keep(cache, size, project)
 
         search = project.command("ensemble", "search", workload.RARE_WORD)

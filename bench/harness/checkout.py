@@ -1,6 +1,7 @@
 """A real checkout, and commands run in it."""
 
 import subprocess
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,12 @@ if TYPE_CHECKING:
     from ensemble_git import Ledger
 
 Word = str | Path
+# A child's peak memory starts at its parent's, so a small process has to start it.
+_PEAK = """import os, sys
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ)
+_, status, usage = os.wait4(child, 0)
+print("\\n", usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+sys.exit(os.waitstatus_to_exitcode(status))"""
 
 
 class Checkout:
@@ -37,6 +44,12 @@ class Checkout:
     ) -> Callable[[], str]:
         """`run`, put off for `Bench.time`."""
         return partial(self.run, *command, codes=codes, stdin=stdin)
+
+    def weigh(self, *command: Word, codes: tuple[int, ...] = (0,)) -> tuple[str, float]:
+        """As `run`, with the command's peak of memory in MB."""
+        printed = self.run(sys.executable, "-S", "-c", _PEAK, *command, codes=codes)
+        output, _, peak = printed.rpartition(" ")
+        return output, int(peak) / 1e6
 
     def start(self, *command: Word, **options: Any) -> "subprocess.Popen[str]":
         """In the background, with a pipe for its output."""

@@ -73,7 +73,7 @@ def parse(arguments: list[str]) -> Options:
     add("--pi-ensemble", type=Path, metavar="DIR", help="a checkout of pi-ensemble")
     add("--peer-python", default="", metavar="PYTHON", help="3.12 or later, for agent-parley")
     add("--cache", type=Path, default=TOP / ".bench_cache", metavar="DIR", help="for what is built")
-    add("--publish", action="store_true", help="only fill docs/performance.md from earlier runs")
+    add("--publish", action="store_true", help="only fill the docs from earlier runs")
     given = parser.parse_args(arguments)
     if unknown := set(given.topics) - set(all_topics()):
         parser.error(f"there is no topic {min(unknown)}")
