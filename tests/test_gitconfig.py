@@ -74,3 +74,24 @@ def test_a_config_that_git_refuses_is_never_taken_for_one_without_a_remote(proje
     for command in ("check", "claim"):
         assert "mend that file" in project.ensemble(command, "src", code=6).stderr
     assert ref.read_text() == tip
+
+
+@pytest.mark.parametrize("is_there", [False, True])
+@pytest.mark.parametrize("key", ["include.path", "includeIf.gitdir:project/.path"])
+def test_an_included_file_that_says_nothing_yet_is_watched(project, key, is_there):
+    more = project.git_dir / "more"
+    if is_there:
+        more.touch()
+    project.git("config", key, "more")
+    ledger = project.ledger()
+    ledger.send("bob", "hello")
+    project.ensemble("pending", "--agent", "bob")
+    project.git("config", "--file", more, "ensemble.ref", "refs/heads/other")
+    assert gitconfig.settings(str(project.git_dir))["ensemble.ref"] == "refs/heads/other"
+    project.ensemble("pending", "--agent", "bob", code=6)
+
+
+def test_the_variable_for_another_config_file_is_ignored(project):
+    project.git("config", "include.path", "more")
+    project.ensemble("note", "hello", env={"GIT_CONFIG": "/dev/null"})
+    assert project.log()[-1] == "sam notes: hello"

@@ -12,10 +12,10 @@ from ensemble_git.rules.text import excerpt
 if TYPE_CHECKING:
     import subprocess
 
-# Inside a git hook these name the hook's own worktree, and would leak into a call for another.
+# These name one repository's parts, as inside a git hook, and would leak into a call for another.
 _LOCAL_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"),
-    *("GIT_IMPLICIT_WORK_TREE", "GIT_NAMESPACE"),
+    *("GIT_IMPLICIT_WORK_TREE", "GIT_NAMESPACE", "GIT_CONFIG"),
 )
 _GUEST = (
     *("-c", "core.hooksPath=/dev/null"),

@@ -16,17 +16,23 @@ _PLAIN_LINE = re.compile(
     r"|[#;].*|"
 )
 # By repository: the files that were read, their stamps, and the settings.
-_known: dict[str, tuple[list[str], list[object], Mapping[str, str]]] = {}
+_known: dict[str, tuple[list[str], list[str], Mapping[str, str]]] = {}
 
 
 def settings(common: str) -> Mapping[str, str]:
     """With section and key in lower case. They are read again when one of their files changes."""
-    files, stamps, found = _known.get(common) or ([f"{common}/config"], [None], {})
-    if stamps != (now := list(map(_stamp, files))):
+    read, stamps, found = _known.get(common) or ([f"{common}/config"], [""], {})
+    if stamps != (now := list(map(gitfiles.stamp, read))):
         found, sources = _read(common)
-        added = list(sources - set(files))
-        _known[common] = files + added, now + list(map(_stamp, added)), found
+        added = sorted(sources - set(read))
+        _known[common] = read + added, now + list(map(gitfiles.stamp, added)), found
     return found
+
+
+def files(common: str) -> list[str]:
+    """The config, and all that it includes or would include."""
+    settings(common)
+    return _known[common][0]
 
 
 def check_changeable(common: str, name: str) -> None:
@@ -41,20 +47,18 @@ def check_changeable(common: str, name: str) -> None:
             )
 
 
-def _stamp(path: str) -> object:
-    with contextlib.suppress(FileNotFoundError):
-        status = os.stat(path)
-        return status.st_ino, status.st_mtime_ns, status.st_size
-    return None
-
-
 def _read(common: str) -> tuple[Mapping[str, str], set[str]]:
-    """The settings, and the files that they come from."""
+    """The settings, and the files that are included, which may be empty or absent so far."""
     with contextlib.suppress(OSError):
         if (found := _if_plain(gitfiles.read(f"{common}/config"))) is not None:
             return found, set()
     rows = _listed(common)
-    return {name: value for _, name, value in rows}, {file for file, _, _ in rows}
+    included = {
+        os.path.join(os.path.dirname(file), os.path.expanduser(value))
+        for file, name, value in rows
+        if name.startswith("include") and name.endswith(".path")
+    }
+    return {name: value for _, name, value in rows}, included
 
 
 def _listed(common: str) -> list[tuple[str, str, str]]:
@@ -64,11 +68,11 @@ def _listed(common: str) -> list[tuple[str, str, str]]:
     if done.code:
         reason = excerpt(done.errors.removeprefix("fatal: "), 200)
         raise LedgerUnavailable(f"cannot read {common}/config: {reason}", "mend that file")
-    files = (os.path.join(common, source.removeprefix("file:")) for source in done.fields[::2])
+    origins = (os.path.join(common, source.removeprefix("file:")) for source in done.fields[::2])
     entries = (entry.partition("\n") for entry in done.fields[1::2])
     return [
         (os.path.normpath(file), name, value if has_value else "true")
-        for file, (name, has_value, value) in zip(files, entries, strict=True)
+        for file, (name, has_value, value) in zip(origins, entries, strict=True)
     ]
 
 

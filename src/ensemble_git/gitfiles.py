@@ -12,6 +12,15 @@ def read(path: str) -> str:
         return ""
 
 
+def stamp(path: str) -> str:
+    """A value that changes whenever the file does."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        return str(error.errno)
+    return f"{status.st_ino}.{status.st_mtime_ns}.{status.st_size}"
+
+
 def uses_reftable(common: str) -> bool:
     return os.path.exists(f"{common}/reftable/tables.list")
 

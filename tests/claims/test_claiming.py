@@ -201,3 +201,18 @@ def test_the_json_list_is_whole_since_it_has_no_place_to_say_what_is_left_out(pr
     project.ledger().claim(*(f"file{n}.py" for n in range(103)))
     assert len(project.json("claims")) == 103
     assert len(project.json("claims", "--limit", "5")) == 5
+
+
+def test_a_link_is_claimed_with_its_target(project, alice, bob, holders):
+    for checkout in (alice, bob):
+        (checkout.path / "INDEX.md").symlink_to("README.md")
+    alice.ledger().claim("INDEX.md")
+    assert holders() == [("INDEX.md", "alice"), ("README.md", "alice")]
+    bob.git("add", "INDEX.md")
+    bob.ensemble("check", "--staged", code=1)
+    alice.ledger().release("README.md")
+    bob.ensemble("check", "INDEX.md", code=1)
+    alice.ledger().release("INDEX.md")
+    alice.ledger().claim("README.md")
+    alice.ledger().release("INDEX.md")
+    assert holders() == []

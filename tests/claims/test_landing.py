@@ -171,6 +171,28 @@ def test_a_moved_worktree_keeps_its_claims(project, alice, bob):
     assert stands(bob)
 
 
+def test_a_worktree_that_was_moved_far_keeps_the_claims_that_it_makes_there(alice, bob, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    moved = Project(alice.path.rename(tmp_path / "elsewhere/alice"))
+    moved.ledger().claim(FILE)
+    assert stands(bob)
+    shutil.rmtree(moved.path)
+    assert not stands(bob)
+
+
+@pytest.mark.parametrize("is_detached", [False, True])
+def test_work_that_is_kept_under_another_name_keeps_the_claim(project, alice, bob, is_detached):
+    if is_detached:
+        alice.git("switch", "--quiet", "--detach")
+    work(alice)
+    alice.git("branch", *["--move"] * (not is_detached), "kept")
+    project.git("worktree", "remove", str(alice.path))
+    bob.commit({FILE: lines(line9="bob")})
+    assert stands(bob)
+    project.git("branch", "-D", "kept")
+    assert not stands(bob)
+
+
 def test_a_locked_worktree_is_not_gone(project, alice, bob):
     alice.ledger().claim(FILE)
     project.git("worktree", "lock", str(alice.path))
@@ -199,7 +221,7 @@ def clone(project, *options):
     other = Project(path)
     other.git("fetch", "--quiet", "origin", "ensemble:ensemble")
     # Set up, and not shared: what this clone does must not reach the project's ledger.
-    identity.make_tokens(other.ledger().here, disk.replace)
+    identity.make_tokens(other.ledger().here, disk.replace, is_shared=False)
     return other
 
 

@@ -118,3 +118,16 @@ def test_a_write_in_the_middle_of_packing_refs_does_not_fail_it(project):
     project.git("pack-refs", "--all")
     is_packed = (project.git_dir / "packed-refs").exists()  # a reftable runs no hook for this
     assert ("just now" in project.log()[-1]) == is_packed
+
+
+def test_a_fetch_that_would_prune_it_is_told_how_to_go_on(project, tmp_path):
+    upstream = Project.create(tmp_path / "upstream")
+    project.git("switch", "--quiet", "--detach")
+    project.git("remote", "add", "origin", upstream.path)
+    project.git("config", "remote.origin.fetch", "+refs/heads/*:refs/heads/*")
+    tip = project.git("rev-parse", "ensemble")
+    refused = project.run("git", "fetch", "--prune", code=None)
+    project.run("sh", "-c", refused.stderr.partition("hint: ")[2].split("`")[1])
+    project.git("fetch", "--prune")
+    assert project.git("rev-parse", "ensemble") == tip
+    assert project.git("rev-parse", "main") == upstream.git("rev-parse", "main")

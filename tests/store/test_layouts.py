@@ -4,9 +4,11 @@ import os
 import shutil
 
 import pytest
-from workbench import Project
+from runtimes.hook_calls import Conversation
+from workbench import AUTHOR, Project
 
 from ensemble_git import Ledger, errors
+from ensemble_git.project import discovery
 
 
 def exercise(first, second=None):
@@ -60,13 +62,77 @@ def test_separate_git_directory(tmp_path):
     assert "new.txt" in linked.ensemble("conflicts", code=1).stdout
 
 
-def test_a_submodule_has_its_own_ledger(project, tmp_path):
-    library = Project.create(tmp_path / "library")
-    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.path), "lib")
-    inner = Project(project.path / "lib")
-    exercise(inner, inner.worktree("../linked", "linked"))
+def test_a_submodule_has_its_own_ledger(project, library):
+    exercise(library, library.worktree("../linked", "linked"))
     assert project.log() == ["sam starts the ledger"]
     assert project.json("claim", "lib/src/app.py")["path"] == "lib/src/app.py"
+
+
+@pytest.fixture
+def library(project, tmp_path):
+    source = Project.create(tmp_path / "library")
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(source.path), "lib")
+    project.git("commit", "--quiet", "--message", "Add the library")
+    return Project(project.path / "lib")
+
+
+def test_an_edit_in_a_submodule_is_held_to_both_ledgers(project, library):
+    library.ledger().init()
+    session = Conversation(project)
+    assert session.edit("lib/src/app.py") == ""
+    library.ledger("inner").claim("src/app.py")
+    project.ledger("outer").claim("lib/docs/", "lib/src/app.py", shared=True)
+    project.ledger("outer").claim("lib/README.md")
+    assert session.edit("lib/src/app.py").startswith("DENIED ensemble: src/app.py is claimed by in")
+    assert "lib/README.md is claimed by outer" in session.edit("lib/README.md")
+
+
+def test_a_claim_inside_a_submodule_guards_its_commit(project, library):
+    project.add_origin()
+    project.git("push", "--quiet", "origin", "main")
+    project.ledger().install_hooks()
+    project.ledger("outer").claim("lib/src/app.py", "**/*.md")
+    project.git("switch", "--quiet", "--create", "bump")
+    library.commit({"src/app.py": "changed\n"})
+    assert [hit.claim.path for hit in project.ledger().check_worktree().blocked] == [
+        "lib/src/app.py"
+    ]
+    refused = project.run("git", "commit", "-am", "Bump", env=AUTHOR, code=1)
+    assert "lib is claimed by outer (lib/src/app.py" in refused.stderr
+    project.git("commit", "--no-verify", "-am", "Bump")
+    project.git("push", "origin", "bump", code=1)
+    project.ensemble("check", "--base", "main", code=1)
+    project.ensemble("check", "--base", "main", "--agent", "outer")
+
+
+def test_the_folder_around_a_bare_repository_is_no_checkout(tmp_path):
+    source = Project.create(tmp_path / "source")
+    source.git("clone", "--quiet", "--bare", ".", tmp_path / "box/.bare")
+    (tmp_path / "box/.git").write_text("gitdir: ./.bare\n")
+    box = Project(tmp_path / "box")
+    box.git("remote", "remove", "origin")
+    box.git("worktree", "add", "--quiet", "main")
+    box.ensemble("init")
+    linked = Project(box.path / "main").ledger().here
+    assert [found.top for found in discovery.worktrees(linked)] == ["", linked.top]
+
+
+def test_a_group_that_shares_the_repository_can_use_all_of_ours(tmp_path):
+    usual = os.umask(0o022)
+    try:
+        project = Project.create(tmp_path / "project", "--shared=group")
+        exercise(project)
+        for command in (["path"], ["search", "hello"], ["note", "hello"]):
+            project.ensemble(*command)
+        project.ensemble("send", Conversation(project).name, "hello")
+        assert Conversation(project).after_tool()
+    finally:
+        os.umask(usual)
+    # Marks of what was announced are replaced, and never rewritten.
+    folders = ("ensemble", "ensemble-identity", "worktrees", "objects", "refs")
+    paths = [path for folder in folders for path in (project.git_dir / folder).rglob("*")]
+    modes = {path: path.stat().st_mode for path in paths if path.parent.name != "announced"}
+    assert [path for path, mode in modes.items() if mode >> 6 & 7 != mode >> 3 & 7] == []
 
 
 def test_a_worktree_reached_through_a_link(unstarted, tmp_path):

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -146,3 +147,32 @@ def test_its_path_is_given_when_it_cannot_be_registered(project):
     shutil.rmtree(project.git_dir / "worktrees")
     (project.git_dir / "worktrees").write_text("in the way")
     assert (Path(project.ledger().path()) / "config.yaml").exists()
+
+
+def test_a_file_in_a_folders_place_is_mended(project):
+    project.ledger().send("bob", "hello")
+    mail = next(Path(project.ledger().path()).glob("mail/*"))
+    shutil.rmtree(mail)
+    mail.write_text("in the way")
+    project.ensemble("pending", "--agent", "bob")
+    project.ensemble("send", "bob", "again")
+    assert_current(project)
+
+
+def test_its_path_is_given_only_once_every_folder_is_whole(project):
+    project.ledger().claim("src/app.py")
+    claim = next(Path(project.ledger().path()).glob("claims/*/*"))
+    time.sleep(0.02)  # past the tick of the disk's clock
+    claim.unlink()
+    project.ensemble("path")
+    assert claim.exists()
+
+
+def test_a_change_during_a_rebuild_is_not_trusted(project, monkeypatch):
+    project.ledger().claim("src/app.py")
+    claim, utime = next(Path(project.ledger().path()).glob("claims/*/*")), os.utime
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "utime", lambda path: (claim.unlink(missing_ok=True), utime(path)))
+        project.ledger().store.refresh_view(thorough=True)
+    project.ensemble("path")
+    assert claim.exists()

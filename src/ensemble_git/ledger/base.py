@@ -24,6 +24,7 @@ from ensemble_git.rules.turn import Actor, Turn
 from ensemble_git.store import disk
 from ensemble_git.store.branch import Store
 from ensemble_git.store.contact import Contact
+from ensemble_git.store.glance import Glance
 from ensemble_git.store.transaction import Tip, Transaction
 
 T = TypeVar("T")
@@ -164,6 +165,8 @@ class Base:
 
         self.tip()
         directory = self.store.refresh_view()
+        if not Glance(self.here.common).is_whole():
+            self.store.refresh_view()
         # The files are there to read even if git's index of them cannot be written.
         with contextlib.suppress(OSError, EnsembleError):
             if not view.is_registered(self.here.common):
@@ -241,7 +244,7 @@ class Base:
         self, transaction: Transaction, operation: Callable[[Turn], T], who: Identity | None = None
     ) -> tuple[T, Turn, Identity]:
         with disk.explained(self.here.gitdir):
-            identity.make_tokens(self.here, disk.replace)
+            identity.make_tokens(self.here, disk.replace, bool(self.remote))
         turn, acting = self._turn(transaction, who)
         event, result = engine.decide(turn, operation)
         if event:
@@ -266,7 +269,7 @@ class Base:
     ) -> None:
         """Commit a repair or a merge, with no upkeep riding on it."""
         with disk.explained(self.here.gitdir):
-            identity.make_tokens(self.here, disk.replace)
+            identity.make_tokens(self.here, disk.replace, bool(self.remote))
         turn, _ = self._turn(transaction)
         turn.arbiter = False
         event, _ = engine.decide(turn, operation)

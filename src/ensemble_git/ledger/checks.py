@@ -45,7 +45,9 @@ class Checks(Sharing):
 
     def check_worktree(self) -> Verdict:
         """Check this worktree's uncommitted changes, staged or not, and its untracked files."""
-        verdict = self._judge(changes.uncommitted(self.here), self._is_mine())
+        changed = changes.uncommitted(self.here)
+        folders = [path for path in changed if os.path.exists(f"{self.here.top}/{path}/.git")]
+        verdict = self._judge(changed, self._is_mine(), submodules=folders)
         if suspects := {hit.path for hit in (*verdict.blocked, *verdict.warned)}:
             change = changes.on_disk(self.here, sorted(suspects))
             verdict = self._excuse(verdict, change, [changes.head(self.here).branch])
@@ -83,7 +85,7 @@ class Checks(Sharing):
         def is_own(claim: Claim) -> bool:
             return claim.held_by(self._named) or not proposed.owners.isdisjoint(claim.branches)
 
-        verdict = ledger._judge(proposed.change.contents, is_own, require_claim)
+        verdict = ledger._judge_change(proposed.change, is_own, require_claim)
         return ledger._standing(proposed.excuse(self.here, verdict, ledger._ended))
 
     def _is_mine(self) -> Callable[[Claim], bool]:
@@ -93,16 +95,27 @@ class Checks(Sharing):
     def _judge_staged(self, require_claim: bool = False) -> Verdict:
         state, is_mine, clone = self.state(), self._is_mine(), identity.clone_token(self.here)
         change = changes.staged(self.here)
-        verdict = self._judge(change.contents, is_mine, require_claim)
+        verdict = self._judge_change(change, is_mine, require_claim)
         closed = guard.on_worktree(state, self.here.name, self.now(), clone)
         verdict = self._excuse(verdict, change, [changes.head(self.here).branch])
         return guard.combine(guard.sort(0, closed, is_mine), verdict)
 
-    def _judge(
-        self, paths: Iterable[str], is_own: Callable[[Claim], bool], require_claim: bool = False
+    def _judge_change(
+        self, change: "Change", is_own: Callable[[Claim], bool], require_claim: bool = False
     ) -> Verdict:
-        clone = identity.clone_token(self.here)
-        verdict = guard.judge(self.state(), paths, is_own, self.now(), clone)
+        return self._judge(change.contents, is_own, require_claim, change.submodules)
+
+    def _judge(
+        self,
+        paths: Iterable[str],
+        is_own: Callable[[Claim], bool],
+        require_claim: bool = False,
+        submodules: Iterable[str] = (),
+    ) -> Verdict:
+        state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
+        verdict = guard.judge(state, paths, is_own, now, clone)
+        if hits := [hit for path in submodules for hit in guard.inside(state, path, now, clone)]:
+            verdict = guard.combine(verdict, guard.sort(0, hits, is_own))
         return verdict if require_claim else verdict._replace(unclaimed=())
 
     def _excuse(self, verdict: Verdict, change: "Change", judged: Collection[str]) -> Verdict:

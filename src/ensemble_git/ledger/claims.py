@@ -9,6 +9,7 @@ from ensemble_git.errors import Conflict, InvalidInput, UsageError
 from ensemble_git.ledger.base import Base, StrPath
 from ensemble_git.ledger.pages import Page, latest
 from ensemble_git.project import identity
+from ensemble_git.project.paths import with_link
 from ensemble_git.rules import claims, guard, holding, layout, leases, patterns, queues, values
 from ensemble_git.rules.claims import Claimed, Released, Target
 from ensemble_git.rules.events import Event, Step
@@ -92,7 +93,7 @@ class Claims(Base):
 
     def release(self, *paths: StrPath, force: bool = False) -> Released:
         """Give up the claims on exactly these paths, and any place in the queue for them."""
-        spelled = [target.path for target in self._targets(paths)]
+        spelled = self._held(paths)
         return self._write(lambda turn: claims.release(turn, spelled, self._left_unmerged, force))
 
     def release_all(self) -> Released:
@@ -100,11 +101,11 @@ class Claims(Base):
 
     def renew(self, *paths: StrPath, ttl: str = "") -> list[Claim]:
         """Start a full term for these claims, or for all of one's own."""
-        spelled = [target.path for target in self._targets(paths)]
+        spelled = self._held(paths)
         return self._write(lambda turn: leases.renew(turn, spelled, ttl))
 
     def transfer(self, *paths: StrPath, to: str) -> Claimed:
-        spelled = [target.path for target in self._targets(paths)]
+        spelled = self._held(paths)
         return self._write(lambda turn: claims.transfer(turn, spelled, to))
 
     def tick(self) -> None:
@@ -161,7 +162,19 @@ class Claims(Base):
 
     def _targets(self, paths: tuple[StrPath, ...]) -> list[Target]:
         claims.check_count(len(paths))
-        return [self.target(path) for path in paths]
+        return [target for path in paths for target in self._with_link(path)]
+
+    def _with_link(self, path: StrPath) -> list[Target]:
+        return with_link(self.here, self.directory, os.fspath(path))
+
+    def _held(self, paths: tuple[StrPath, ...]) -> list[str]:
+        """Of a link and its target, only one may have been claimed."""
+        claims.check_count(len(paths))
+        spelled = []
+        for both in ([target.path for target in self._with_link(path)] for path in paths):
+            claimed = [path for path in both if self.state().claims.on(path)] if both[1:] else []
+            spelled += claimed or both
+        return spelled
 
     def _check_slips(self, paths: tuple[StrPath, ...]) -> None:
         absent = [p for p in paths if not os.path.lexists(os.path.join(self.directory, p))]
@@ -177,10 +190,10 @@ class Claims(Base):
 
     def _asked_about(self, path: StrPath) -> list[Target]:
         """In a question, the top of a worktree stands for every file too. The widest is first."""
-        target = self.target(path)
+        target, *link = self._with_link(path)
         is_top = target.path.startswith("worktree:")
         is_named = os.fspath(path).lower().startswith("worktree:")
-        return [Target("**"), target] if is_top and not is_named else [target]
+        return [Target("**"), target] if is_top and not is_named else [target, *link]
 
     def _probes(self, path: StrPath) -> list[Claim]:
         return list(map(self._probe, self._asked_about(path)))

@@ -97,7 +97,7 @@ class GitHooks(Checks):
             elif update.new == NO_OBJECT:
                 # `git pack-refs` deletes the loose copy of a ref that it has just packed.
                 if f"{update.old} {ref}" not in gitfiles.read(f"{common}/packed-refs").split("\n"):
-                    raise self._by_hand("deleting it")
+                    raise self._by_hand("deleting it", self._against_pruning())
             elif update.new.startswith("ref:"):
                 raise self._by_hand("pointing it at another ref")
             elif not gitfiles.uses_reftable(common) and gitfiles.read(lock) != update.new:
@@ -176,7 +176,7 @@ class GitHooks(Checks):
         if not tip:
             return Verdict(0)
         change = changes.pushed(self.here, tip, update.old, remote, known)
-        return self._excuse(self._judge(change.contents, self._is_mine()), change, judged)
+        return self._excuse(self._judge_change(change, self._is_mine()), change, judged)
 
     def _pushes_ledger(self, remote: str, update: Update) -> bool:
         """Whether the update concerns the ledger. Raises Conflict if it must not go ahead."""
@@ -222,10 +222,19 @@ class GitHooks(Checks):
         damage = verification.inspect(self.store.objects, tip, b"")
         return bool(tip) and not (damage and damage.kind == verification.FOREIGN)
 
-    def _by_hand(self, act: str) -> Conflict:
+    def _against_pruning(self) -> str:
+        """A fetch that mirrors a remote's branches would prune ours."""
+        from shlex import quote
+
+        query = ("config", "--name-only", "--get-regexp", r"^remote\..*\.fetch$")
+        mirrors = git.run(self.here.common, *query, r":refs/(heads/)?\*$", check=False).text.split()
+        mend = mirrors and f"git config --add {quote(mirrors[0])} {quote('^' + self.store.ref)}"
+        return f"to keep a pruning fetch away from it, run `{mend}`" if mend else ""
+
+    def _by_hand(self, act: str, hint: str = "") -> Conflict:
         return Conflict(
             f"{self.store.ref} is the ledger, and {act} would damage it",
-            "only `ensemble` commands write to it; to read it, see `ensemble path`",
+            hint or "only `ensemble` commands write to it; to read it, see `ensemble path`",
         )
 
     def _hook_files(self) -> "HookFiles":
@@ -250,6 +259,8 @@ class GitHooks(Checks):
         if any(hook.state == hookfiles.OUTDATED for hook in hooks):
             message = "the git hooks are from another installation of ensemble-git"
             return Finding("git-hooks", WARN, message, "run `ensemble hooks install`", details)
+        if unreachable := self._hook_files().lost_in_worktrees():
+            return Finding("git-hooks", WARN, *unreachable, details)
         if not idle:
             return Finding("git-hooks", PASS, "git runs all our hooks here", "", details, fixed)
         names = ", ".join(hook.name for hook in idle)

@@ -181,7 +181,7 @@ class Sharing(Waiting, Agents):
         if name != self.remote:
             gitconfig.check_changeable(store.common, "ensemble.remote")
         with store.locked(), disk.explained(store.common):
-            identity.make_tokens(self.here, disk.replace)
+            identity.make_tokens(self.here, disk.replace, bool(name))
             if not name and store.branch_tip().commit:
                 outbox.fold(store)
             if name != self.remote:

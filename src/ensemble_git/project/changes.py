@@ -33,6 +33,10 @@ class Change(NamedTuple):
     after: str = ""  # a commit, once the change has been committed
     published: tuple[str, ...] = ()  # commits whose history is no part of the change
 
+    @property
+    def submodules(self) -> list[str]:
+        return [path for path, content in self.contents.items() if content.startswith("160000")]
+
 
 def pathspecs(paths: Collection[str]) -> list[str]:
     """Empty for many paths: git is then quicker to list everything."""

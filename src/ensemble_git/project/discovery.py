@@ -148,6 +148,8 @@ def _top_of(gitdir: str) -> str:
     # A submodule's git directory names its checkout.
     for line in gitfiles.read(f"{gitdir}/config").splitlines():
         key, _, value = line.partition("=")
+        if (key.strip(), value.strip()) == ("bare", "true"):
+            return ""
         if key.strip() == "worktree":
             return os.path.realpath(os.path.join(gitdir, value.strip().strip('"')))
     noted = gitfiles.read(f"{gitdir}/{_TOP_NOTE}")

@@ -17,13 +17,15 @@ _Comparison = Callable[[str, str, frozenset[str]], list[graph.Change]]
 
 _COMMITS_TRIED = 2000
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "BISECT_LOG")
-_last_seen: dict[str, dict[str, Worktree]] = {}
 
 
 def is_gone(here: Worktree, token: str) -> bool:
     """Whether the token's worktree was a linked one of this clone, and has been removed."""
     clone, _, linked = token.partition(".")
     if not linked or clone != identity.clone_token(here) or token == identity.worktree_token(here):
+        return False
+    # A copy of a clone on another machine has its token, and has never seen its later worktrees.
+    if not identity.last_place(here, token):
         return False
     home = _home(here, token)
     return home is None or _was_deleted(home)
@@ -42,13 +44,13 @@ def _was_deleted(worktree: Worktree) -> bool:
 
 
 def _home(here: Worktree, token: str) -> Worktree | None:
-    """The worktree that has this token. Listing them all is slow, so first try the last list."""
-    known = _last_seen.get(here.common, {}).get(token)
-    if known and identity.worktree_token(known) == token and os.path.isdir(known.top):
+    """The worktree that has this token. After an `mv`, git no longer knows where that is."""
+    place = identity.last_place(here, token)
+    known = discovery.discover(place) if os.path.isdir(place) else None
+    if known and identity.worktree_token(known) == token:
         return known
-    listed = {identity.worktree_token(found): found for found in discovery.worktrees(here)}
-    _last_seen[here.common] = listed
-    return listed.get(token)
+    listed = discovery.worktrees(here)
+    return next((found for found in listed if identity.worktree_token(found) == token), None)
 
 
 class Survey:
@@ -67,7 +69,7 @@ class Survey:
         if not self._is_local(claim):
             return ""
         if self._is_gone(claim.worktree):
-            return "vanished" if self._nothing_unmerged(claim) else ""
+            return "vanished" if self._nothing_unmerged(claim, self._idle_branches) else ""
         return "landed" if self.has_landed(claim) else ""
 
     def has_landed(self, claim: Claim) -> bool:
@@ -100,9 +102,18 @@ class Survey:
         anchor, differs = patterns.anchor(claim.path), self._history.differs
         return any(not claim.base or differs(claim.base, tip, anchor) for tip in self._base.tips)
 
-    def _nothing_unmerged(self, claim: Claim) -> bool:
+    def _idle_branches(self, claim: Claim) -> list[str]:
+        """The tips where its work may be kept under another name, as after `git branch -m`."""
+        in_use = {self._base.name, *(self._head(found).branch for found in self._worktrees)}
+        idle = (copies for name, copies in self._copies.items() if name not in in_use)
+        since, commit = int(times.epoch(claim.since)), self._history.commit
+        tips = (copy.tip for copies in idle for copy in copies if copy.is_local)
+        return [tip for tip in tips if tip == claim.base or commit(tip).committed >= since]
+
+    def _nothing_unmerged(self, claim: Claim, *more: Callable[[Claim], list[str]]) -> bool:
         try:
-            return all(self._is_in(claim, end, self._history.unmerged) for end in self._ends(claim))
+            ends = {end for find in (self._ends, *more) for end in find(claim)}
+            return all(self._is_in(claim, end, self._history.unmerged) for end in ends)
         except graph.UNREADABLE:
             return False
 

@@ -48,11 +48,26 @@ class HookFiles:
     def __init__(self, here: Worktree, ref: str) -> None:
         self._here, self._ref = here, ref
         self._usual = f"{here.common}/hooks"
-        self._directory = _configured_directory(here) or self._usual
+        self._setting = _configured_path(here)
+        configured = os.path.normpath(os.path.join(here.directory, self._setting))
+        self._directory = configured if self._setting else self._usual
 
     def status(self) -> list[Hook]:
         """What git would do in this worktree."""
-        return [self._examine(name) for name in NAMES]
+        hooks = [self._examine(name) for name in NAMES]
+        if lost := self.lost_in_worktrees():
+            if self._here.is_linked:
+                hooks = [Hook(hook.name, UNAVAILABLE, hook.path) for hook in hooks]
+            hooks[0] = hooks[0]._replace(note="; ".join(lost))
+        return hooks
+
+    def lost_in_worktrees(self) -> tuple[str, str] | None:
+        """The reason and the remedy: in a linked worktree, `.git` is no directory."""
+        first, _, rest = os.path.normpath(self._setting).partition("/")
+        if first != ".git":
+            return None
+        mend = f"git config core.hooksPath {shlex.quote(f'{self._here.common}/{rest}')}"
+        return "linked worktrees run no hooks, as core.hooksPath is relative", f"run `{mend}`"
 
     def install(self) -> list[Hook]:
         with self._alone():
@@ -172,13 +187,11 @@ class HookFiles:
             os.close(descriptor)
 
 
-def _configured_directory(here: Worktree) -> str:
+def _configured_path(here: Worktree) -> str:
     query = ("config", "-z", "--type=path", "--get-all", "core.hooksPath")
     # The last value is the one by which our own calls of git run no hooks.
     values = git.run(here.directory, *query).fields[:-1]
-    if not values:
-        return ""
-    return os.path.normpath(os.path.join(here.directory, values[-1] or os.devnull))
+    return values[-1] or os.devnull if values else ""
 
 
 def _is_ours(path: str) -> bool:

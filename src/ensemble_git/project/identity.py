@@ -158,13 +158,36 @@ def token(here: Worktree, seat: str) -> str:
     return f"{worktree_token(here)}:{seat}" if seat else ""
 
 
-def make_tokens(here: Worktree, write: Callable[[str, str], None]) -> None:
+def last_place(here: Worktree, owner: str) -> str:
+    """Where the worktree with this token last wrote from. Empty if this clone never had it."""
+    return gitfiles.read(_place_file(here, owner)) if is_name(owner) else ""
+
+
+def make_tokens(here: Worktree, write: Callable[[str, str], None], is_shared: bool) -> None:
     """Give the clone and this worktree their tokens. The caller holds the ledger's lock."""
-    if not clone_token(here):
-        write(_token_file(here.common), os.urandom(4).hex())
-    if not worktree_token(here):
-        write(_token_file(here.gitdir), f"{clone_token(here)}.{os.urandom(4).hex()}")
+    clone = clone_token(here)
+    is_copy = _is_copy(here, clone)
+    # Only through a remote does a copy meet its original.
+    if not clone or (is_copy and is_shared):
+        clone, is_copy = os.urandom(4).hex(), False
+        write(_token_file(here.common), clone)
+    places = {} if is_copy else {clone: here.common}
+    if here.is_linked:
+        if not (own := worktree_token(here)).startswith(f"{clone}."):
+            write(_token_file(here.gitdir), own := f"{clone}.{os.urandom(4).hex()}")
+        places[own] = here.directory
+    for owner, place in places.items():
+        if last_place(here, owner) != place:
+            write(_place_file(here, owner), place)
     discovery.note_top(here, write)
+
+
+def _is_copy(here: Worktree, clone: str) -> bool:
+    """`cp -r` takes the token along, and unlike `mv` leaves it behind too."""
+    before = last_place(here, clone)
+    if before in ("", here.common) or not os.access(_token_file(before), os.R_OK):
+        return False
+    return gitfiles.read(_token_file(before)) == clone and not os.path.samefile(before, here.common)
 
 
 def remember(here: Worktree, who: Identity, write: Callable[[str, str], None]) -> None:
@@ -197,6 +220,10 @@ def _login() -> str:
 def _sanitised(wanted: str) -> str:
     kept = "".join(character if is_name("x" + character) else "-" for character in wanted)
     return kept.strip("._-")[:58] or "agent"
+
+
+def _place_file(here: Worktree, owner: str) -> str:
+    return f"{here.common}/ensemble-identity/places/{owner}"
 
 
 # These sit in the worktree's own git directory, which git deletes with the worktree.

@@ -28,12 +28,24 @@ def target(here: Worktree, base: str, typed: str) -> Target:
     worktree, path = found
     if path in ("", "."):
         return Target(f"worktree:{worktree.name}", True)
-    if path.lower().startswith(patterns.NAMESPACES):
-        path = "./" + path
+    path = _not_named(path)
     if typed.endswith("/") or os.path.isdir(absolute):
         return Target(path + "/")
     is_file = os.path.lexists(absolute) and not patterns.is_glob(path)
     return Target(path, is_file or patterns.looks_like_file(path))
+
+
+def with_link(here: Worktree, base: str, typed: str) -> list[Target]:
+    """A symbolic link is two paths: an edit changes its target, and a commit the link itself."""
+    found = [target(here, base, typed)]
+    parent, name = os.path.split(absolute := os.path.join(base, typed))
+    if os.path.islink(absolute) and (place := discovery.locate(here, parent)):
+        found.append(Target(_not_named(os.path.join(place[1], name)), True))
+    return found[: 1 if patterns.key(found[0].path) == patterns.key(found[-1].path) else 2]
+
+
+def _not_named(path: str) -> str:
+    return "./" + path if path.lower().startswith(patterns.NAMESPACES) else path
 
 
 def _named(typed: str) -> Target:

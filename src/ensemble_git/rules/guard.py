@@ -80,6 +80,13 @@ def judge(
     return sort(len(distinct), hits, is_own)._replace(unclaimed=tuple(unclaimed))
 
 
+def inside(state: State, submodule: str, now: str, clone: str) -> list[Hit]:
+    """Moving a submodule to another commit may change any file in it."""
+    below = patterns.fold(submodule) + "/"
+    found = (c for c in state.claims.near(below) if patterns.fold(c.path).startswith(below))
+    return [Hit(submodule, claim) for claim in found if not state.has_lapsed(claim, now, clone)]
+
+
 def overlapping(state: State, probe: Claim, now: str, clone: str) -> list[Hit]:
     """The live claims that share a path with a directory or glob."""
     live = (c for c in state.claims.near(probe.path) if not state.has_lapsed(c, now, clone))

@@ -27,6 +27,7 @@ EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 
 _PATCH_HEADINGS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 _LONGEST_PATH = 4096
+_DENY = '"permissionDecision":"deny"'
 
 
 class Call:
@@ -64,15 +65,17 @@ class Call:
         return self._specific(f'"additionalContext":{_quoted(text)}') if text else ""
 
     def denial(self, reason: str) -> str:
-        return self._specific(
-            f'"permissionDecision":"deny","permissionDecisionReason":{_quoted(reason)}'
-        )
+        return self._specific(f'{_DENY},"permissionDecisionReason":{_quoted(reason)}')
 
     def block(self, reason: str) -> str:
         return f'{{"decision":"block","reason":{_quoted(reason)}}}' if reason else ""
 
     def _specific(self, fields: str) -> str:
         return f'{{"hookSpecificOutput":{{"hookEventName":{_quoted(self.event)},{fields}}}}}'
+
+
+def is_denial(reply: str) -> bool:
+    return _DENY in reply
 
 
 def with_warning(reply: str, warning: str) -> str:

@@ -11,7 +11,7 @@ import sys
 from ensemble_git import gitfiles, quick
 from ensemble_git.project import sessions
 from ensemble_git.runtimes import quiet
-from ensemble_git.runtimes.call import EDIT, EVENTS, Call, with_warning
+from ensemble_git.runtimes.call import EDIT, EVENTS, Call, is_denial, with_warning
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def main(arguments: list[str]) -> int:
 def run(runtime: str, wake: bool, agent: str = "", root: str = "") -> int:
     env = {**os.environ, "ENSEMBLE_ROOT": root} if root else os.environ
     call = here = None
+    replies = []
     try:
         document = sys.stdin.buffer.read((_MOST_MIB << 20) + 1)
         if len(document) > _MOST_MIB << 20:
@@ -49,38 +50,52 @@ def run(runtime: str, wake: bool, agent: str = "", root: str = "") -> int:
             return 0
         call = Call(runtime, document.decode(errors="replace"), env, agent)
         is_ours = call.event in EVENTS and (call.event != EDIT or call.paths)
-        here = _checkout(call) if is_ours else None
-        if here is None:
-            return 0
-        if wake:
-            from ensemble_git.runtimes import waking
+        for here in _checkouts(call) if is_ours else ():
+            if wake:
+                from ensemble_git.runtimes import waking
 
-            return waking.serve(call, here)
-        reply = quiet.answer(call, here)
-        if reply is None:
-            from ensemble_git import libgit2
-            from ensemble_git.runtimes import answers
-
-            libgit2.owns_process = True
-            reply, trouble = answers.answer(call, here)
-            if trouble and _is_first(f"{call.key}.trouble", call, here):
-                warning = f"the edit guard cannot write to the ledger ({_kind(trouble)})"
-                reply = with_warning(reply, f"ensemble: {warning}; run `ensemble doctor`.")
+                return waking.serve(call, here)
+            replies.append(_answer(call, here))
     except Exception as error:
-        reply = "" if wake else _fault(error, call, here)
-    if reply:
+        replies.append("" if wake else _fault(error, call, here))
+    if reply := max(replies, key=lambda reply: (is_denial(reply), bool(reply)), default=""):
         sys.stdout.write(reply + "\n")
     return 0
 
 
-def _checkout(call: Call) -> Worktree | None:
-    """An agent that has changed directory can still edit the project's files."""
+def _answer(call: Call, here: Worktree) -> str:
+    if (reply := quiet.answer(call, here)) is not None:
+        return reply
+    try:
+        from ensemble_git import libgit2
+        from ensemble_git.runtimes import answers
+
+        libgit2.owns_process = True
+        reply, trouble = answers.answer(call, here)
+    except Exception as error:
+        return _fault(error, call, here)
+    if trouble and _is_first(f"{call.key}.trouble", call, here):
+        warning = f"the edit guard cannot write to the ledger ({_kind(trouble)})"
+        return with_warning(reply, f"ensemble: {warning}; run `ensemble doctor`.")
+    return reply
+
+
+def _checkouts(call: Call) -> list[Worktree]:
+    """One for each ledger with a say: the agent's own, and that of an edited file's repository.
+
+    An agent that has changed directory can still edit the project's files.
+    """
+    found: dict[str, Worktree] = {}
     places = (call.cwd, call.env.get("CLAUDE_PROJECT_DIR"), *map(os.path.dirname, call.paths))
-    for place in filter(None, places):
+    for place in filter(None, dict.fromkeys(places)):
         here = quick.place(place, call.env)
-        if here and (_has_had_ledger(here) or gitfiles.ref(here.common, "refs/heads/ensemble")):
-            return here
-    return None
+        if here is None or here.common in found:
+            continue
+        if _has_had_ledger(here) or gitfiles.ref(here.common, "refs/heads/ensemble"):
+            found[here.common] = here
+            if call.event != EDIT:
+                break
+    return list(found.values())
 
 
 def _has_had_ledger(here: Worktree) -> bool:

@@ -33,8 +33,7 @@ class Announced:
             return set()
         import fcntl
 
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        descriptor = os.open(os.path.dirname(self._path), os.O_RDONLY)
+        descriptor = os.open(self._folder(), os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             self._read()
@@ -47,8 +46,15 @@ class Announced:
     def save(self, keys: set[str], woke_at: float | None = None) -> None:
         """`keys` are all the items that are pending and announced; older marks are dropped."""
         self.keys, self.last_wake = keys, woke_at or self.last_wake
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        temporary = f"{self._path}.{os.getpid()}"
+        temporary = f"{self._folder()}/{os.path.basename(self._path)}.{os.getpid()}"
         with open(temporary, "w", encoding="utf-8", errors="replace") as file:
             file.write("\n".join((str(int(self.last_wake * 1000)), *keys)))
         os.rename(temporary, self._path)
+
+    def _folder(self) -> str:
+        folder = os.path.dirname(self._path)
+        if not os.path.isdir(folder):
+            from ensemble_git.store import disk
+
+            disk.make_directory(folder, sync=False)
+        return folder

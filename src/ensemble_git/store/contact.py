@@ -48,9 +48,10 @@ class Contact:
 
     def save(self) -> None:
         """The caller holds the remote's lock."""
+        from ensemble_git.store import disk
+
         numbers = " ".join([str(int(getattr(self, name) * 1000)) for name in _NUMBERS])
-        with open(self._path + ".new", "wb") as file:
-            file.write(os.fsencode(f"{numbers}\n{self.trouble}"))
+        disk.overwrite(self._path + ".new", os.fsencode(f"{numbers}\n{self.trouble}"))
         os.rename(self._path + ".new", self._path)
 
     def remove(self) -> None:

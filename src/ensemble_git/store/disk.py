@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -36,7 +37,7 @@ def make_directory(path: str, sync: bool = True) -> None:
     """Like `mkdir -p`, with the parent's mode, so that a repository shared by a group stays so."""
     parent = os.path.dirname(path)
     if not os.path.isdir(parent):
-        make_directory(parent)
+        make_directory(parent, sync)
     with contextlib.suppress(FileExistsError):
         os.mkdir(path)
         with contextlib.suppress(OSError):
@@ -44,9 +45,19 @@ def make_directory(path: str, sync: bool = True) -> None:
         sync_directories([parent] * sync)
 
 
-def create(path: str, flags: int, mode: int = 0o666) -> int:
-    """Open a file for writing."""
-    return _in_place(partial(os.open, path, os.O_RDWR | os.O_CREAT | flags, mode), path)
+def create(path: str, flags: int, mode: int = 0o666, sync: bool = True) -> int:
+    """Open a file for writing. `sync` is for the directories that have to be made."""
+    descriptor = _in_place(partial(os.open, path, os.O_RDWR | os.O_CREAT | flags, mode), path, sync)
+    share(path, mode)
+    return descriptor
+
+
+def share(path: str, mode: int = 0o666) -> None:
+    """Let a group that may write in the directory use this file, whatever the umask."""
+    with contextlib.suppress(OSError):
+        allowed = os.stat(os.path.dirname(path)).st_mode
+        if allowed & stat.S_IWGRP:
+            os.chmod(path, mode & allowed)
 
 
 def _in_place(make: Callable[[], T], path: str, sync: bool = True) -> T:

@@ -62,7 +62,7 @@ def is_altered(common: str, folder: str) -> bool:
 def _changed_at(path: str) -> int:
     try:
         return os.stat(path).st_mtime_ns
-    except FileNotFoundError:
+    except OSError:
         return 0
 
 
@@ -71,10 +71,9 @@ def boot_time() -> int:
     return int(time.time() - time.monotonic())
 
 
-def config_stamp(common: str) -> str:
-    """`ensemble.ref` and the remote are set there."""
-    status = os.stat(f"{common}/config")
-    return f"{status.st_ino}.{status.st_mtime_ns}"
+def config_stamp(files: list[str]) -> str:
+    """`ensemble.ref` and the remote are set in these."""
+    return "\0".join([f"{gitfiles.stamp(file)} {file}" for file in files])
 
 
 class Marker:
@@ -108,10 +107,11 @@ class Glance:
         """Ask after reading: True means that all that was read is the tip's."""
         marker, common = self.marker, self._common
         is_intact = not any(is_altered(common, folder) for folder in self._folders)
+        config_files = [entry.partition(" ")[2] for entry in marker.config.split("\0")]
         is_claimed = (
             marker.is_sound
             and marker.stamp == gitfiles.ref_stamp(common, marker.ref)
-            and marker.config == config_stamp(common)
+            and marker.config == config_stamp(config_files)
             and marker.text == gitfiles.read(marker_file(common))
         )
         if is_claimed and not is_intact:
@@ -120,6 +120,13 @@ class Glance:
             except OSError:
                 pass
         return is_claimed and is_intact
+
+    def is_whole(self) -> bool:
+        """As `is_current`, for a reader who may look into any folder."""
+        copies = tree_copy(self._common, "")
+        names = os.listdir(copies) if os.path.isdir(copies) else ()
+        self._folders.update([name.replace(",", "/") for name in names if name.endswith(",")])
+        return self.is_current()
 
     def names(self, directory: str, containing: str = "") -> list[str]:
         self._folders.add(directory)

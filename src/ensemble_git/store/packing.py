@@ -48,7 +48,8 @@ def discard(common: str, objects: Iterable[bytes]) -> None:
 
     Deleting them is left to `git gc`: something else may have come to share one.
     """
-    with contextlib.suppress(OSError), open(f"{common}/{_DISCARDED}", "a") as file:
+    path = f"{common}/{_DISCARDED}"
+    with contextlib.suppress(OSError), open(disk.create(path, os.O_APPEND), "a") as file:
         file.write("".join([f"{oid.hex()}\n" for oid in objects]))
 
 

@@ -8,7 +8,7 @@ import os
 import shutil
 from collections.abc import Callable
 
-from ensemble_git import git, gitfiles
+from ensemble_git import git, gitconfig, gitfiles
 from ensemble_git.project.discovery import VIEW_NAME
 from ensemble_git.store import disk, glance, tree
 from ensemble_git.store.objects import BLOB, TREE, Objects, object_id
@@ -22,7 +22,7 @@ def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bo
     common = objects.common
     marker, top = glance.Marker(common), glance.directory(common)
     # The stamps first: if the ref moves meanwhile, the view is taken for stale.
-    stamps = (glance.config_stamp(common), ref, gitfiles.ref_stamp(common, ref))
+    stamps = (glance.config_stamp(gitconfig.files(common)), ref, gitfiles.ref_stamp(common, ref))
     if marker.is_sound and not thorough and (marker.config, marker.ref, marker.stamp) == stamps:
         return
     commit, root, _ = find_tip()
@@ -32,7 +32,8 @@ def update(objects: Objects, ref: str, find_tip: Callable[[], Tip], thorough: bo
         os.pwrite(descriptor, b"..", 0)
         if changes is None:
             _register(common, commit)
-            _reconcile(objects, top, root)
+            if not _reconcile(objects, top, root):
+                return
         for path, before, after in changes or ():
             _change(objects, f"{top}/{path}", before, after)
             if path.endswith("/"):
@@ -87,12 +88,7 @@ def _change(objects: Objects, path: str, before: bytes, after: bytes) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
     if after:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        try:
-            descriptor = os.open(path, flags, 0o444)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(path))
-            descriptor = os.open(path, flags, 0o444)
+        descriptor = disk.create(path, os.O_EXCL, 0o444, sync=False)
         try:
             disk.write_all(descriptor, objects.read(after, path=""))
         finally:
@@ -109,7 +105,8 @@ def _copy_tree(objects: Objects, directory: str, oid: bytes) -> None:
         disk.overwrite(path, objects.read(oid))
 
 
-def _reconcile(objects: Objects, top: str, root: bytes) -> None:
+def _reconcile(objects: Objects, top: str, root: bytes) -> bool:
+    """False if something else has added or removed a file meanwhile."""
     wanted, found = _wanted(objects, root), _found(top)
     for path in sorted(found.keys() - wanted.keys(), reverse=True):
         _change(objects, f"{top}/{path}", b"unwanted", b"")
@@ -123,6 +120,9 @@ def _reconcile(objects: Objects, top: str, root: bytes) -> None:
         if path.endswith("/"):
             os.utime(f"{top}/{path}")
             _copy_tree(objects, path, oid)
+    folders = ["", *(path for path in wanted if path.endswith("/"))]
+    listed = {folder + name for folder in folders for name in os.listdir(f"{top}/{folder}")}
+    return listed - {".git"} == {path.rstrip("/") for path in wanted}
 
 
 def _wanted(objects: Objects, root: bytes, skipping: str = "") -> dict[str, bytes]:

@@ -23,13 +23,14 @@ def update(common: str, root: bytes) -> None:
     checkout = Worktree(view.registry(common), glance.directory(common))
     # Among the copies of trees, so that it goes when the view is rebuilt.
     note = glance.tree_copy(common, "index")
+    index = f"{checkout.gitdir}/index"
     listed, _, stamp = gitfiles.read(note).partition(" ")
-    is_untouched = stamp == _stamp(checkout)
+    is_untouched = stamp == gitfiles.stamp(index)
     if is_untouched and listed == root.hex():
         return
     if not (is_untouched and _amend(checkout, listed, root.hex())):
         _git(checkout, *_SMALL_WINDOWS, "read-tree", "--no-sparse-checkout", root.hex())
-    disk.overwrite(note, f"{root.hex()} {_stamp(checkout)}".encode())
+    disk.overwrite(note, f"{root.hex()} {gitfiles.stamp(index)}".encode())
 
 
 def _amend(checkout: Worktree, old: str, new: str) -> bool:
@@ -46,10 +47,3 @@ def _git(checkout: Worktree, *arguments: str, stdin: bytes = b"") -> None:
     # Named outright: if the view has lost its `.git`, git would find the user's own index.
     place = {"GIT_DIR": checkout.gitdir, "GIT_WORK_TREE": checkout.top}
     git.run(checkout.top, *arguments, env=place, stdin=stdin)
-
-
-def _stamp(checkout: Worktree) -> str:
-    with contextlib.suppress(FileNotFoundError):
-        status = os.stat(f"{checkout.gitdir}/index")
-        return f"{status.st_ino}.{status.st_mtime_ns}.{status.st_size}"
-    return "absent"
