@@ -212,7 +212,9 @@ def test_a_link_is_claimed_with_its_target(project, alice, bob, holders):
     bob.ensemble("check", "--staged", code=1)
     alice.ledger().release("README.md")
     bob.ensemble("check", "INDEX.md", code=1)
+    bob.ledger().claim("README.md")
     alice.ledger().release("INDEX.md")
+    bob.ledger().release("README.md")
     alice.ledger().claim("README.md")
     alice.ledger().release("INDEX.md")
     assert holders() == []

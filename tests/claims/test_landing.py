@@ -193,6 +193,14 @@ def test_work_that_is_kept_under_another_name_keeps_the_claim(project, alice, bo
     assert not stands(bob)
 
 
+def test_work_on_somebody_elses_branch_keeps_no_claim(project, alice, bob):
+    alice.ledger().claim(FILE)
+    project.worktree("carol").commit({FILE: lines(line9="carol")})
+    for name in ("alice", "carol"):
+        project.git("worktree", "remove", name)
+    assert not stands(bob)
+
+
 def test_a_locked_worktree_is_not_gone(project, alice, bob):
     alice.ledger().claim(FILE)
     project.git("worktree", "lock", str(alice.path))

@@ -35,3 +35,9 @@ def test_a_copy_that_cannot_see_its_original_spares_the_worktrees_there(ann):
     original = Project(ann.path.rename(ann.path.with_name("out-of-sight")))
     original.worktree("later").ledger().claim("src/app.py")
     assert "claimed by later" in copy.ensemble("claim", "src/app.py", code=1).stderr
+
+
+def test_a_linked_worktree_keeps_its_name_when_the_clones_token_is_lost(project, alice):
+    alice.ledger().claim("src/app.py")
+    shutil.rmtree(project.git_dir / "ensemble-identity")
+    assert alice.json("claim", "docs/")["agent"] == "alice"

@@ -83,7 +83,10 @@ def test_an_edit_in_a_submodule_is_held_to_both_ledgers(project, library):
     library.ledger("inner").claim("src/app.py")
     project.ledger("outer").claim("lib/docs/", "lib/src/app.py", shared=True)
     project.ledger("outer").claim("lib/README.md")
-    assert session.edit("lib/src/app.py").startswith("DENIED ensemble: src/app.py is claimed by in")
+    denial = session.edit("lib/src/app.py")
+    assert denial.startswith("DENIED ensemble: src/app.py is claimed by inner")
+    project.run("sh", "-c", denial.split("`")[1])
+    assert len(library.ledger().queue()) == 1
     assert "lib/README.md is claimed by outer" in session.edit("lib/README.md")
 
 
@@ -94,15 +97,23 @@ def test_a_claim_inside_a_submodule_guards_its_commit(project, library):
     project.ledger("outer").claim("lib/src/app.py", "**/*.md")
     project.git("switch", "--quiet", "--create", "bump")
     library.commit({"src/app.py": "changed\n"})
-    assert [hit.claim.path for hit in project.ledger().check_worktree().blocked] == [
-        "lib/src/app.py"
-    ]
     refused = project.run("git", "commit", "-am", "Bump", env=AUTHOR, code=1)
     assert "lib is claimed by outer (lib/src/app.py" in refused.stderr
     project.git("commit", "--no-verify", "-am", "Bump")
     project.git("push", "origin", "bump", code=1)
     project.ensemble("check", "--base", "main", code=1)
     project.ensemble("check", "--base", "main", "--agent", "outer")
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_an_unmerged_move_of_a_submodule_keeps_a_claim_inside_it(project, library, is_moved):
+    alice = project.worktree("alice")
+    alice.ledger().claim("lib/src/")
+    if is_moved:
+        alice.git("update-index", "--cacheinfo", f"160000,{library.commit({'src/b': ''})},lib")
+        alice.git("commit", "--quiet", "--message", "Bump")
+    project.git("worktree", "remove", "--force", alice.path)
+    project.ensemble("claim", "lib/src/", code=int(is_moved))
 
 
 def test_the_folder_around_a_bare_repository_is_no_checkout(tmp_path):
@@ -118,7 +129,7 @@ def test_the_folder_around_a_bare_repository_is_no_checkout(tmp_path):
 
 
 def test_a_group_that_shares_the_repository_can_use_all_of_ours(tmp_path):
-    usual = os.umask(0o022)
+    usual = os.umask(0o077)
     try:
         project = Project.create(tmp_path / "project", "--shared=group")
         exercise(project)
@@ -128,11 +139,18 @@ def test_a_group_that_shares_the_repository_can_use_all_of_ours(tmp_path):
         assert Conversation(project).after_tool()
     finally:
         os.umask(usual)
-    # Marks of what was announced are replaced, and never rewritten.
     folders = ("ensemble", "ensemble-identity", "worktrees", "objects", "refs")
     paths = [path for folder in folders for path in (project.git_dir / folder).rglob("*")]
-    modes = {path: path.stat().st_mode for path in paths if path.parent.name != "announced"}
+    modes = {path: path.stat().st_mode for path in paths}
     assert [path for path, mode in modes.items() if mode >> 6 & 7 != mode >> 3 & 7] == []
+
+
+def test_the_umask_holds_in_a_repository_that_is_not_shared(project):
+    for path in (project.git_dir, *project.git_dir.rglob("*")):
+        path.chmod(path.stat().st_mode | 0o020)
+    project.run("sh", "-c", "umask 077; ensemble send bob hello")
+    mail = [path for path in project.git_dir.glob("ensemble/view/mail/**/*") if path.is_file()]
+    assert {path.stat().st_mode & 0o777 for path in mail} == {0o400}
 
 
 def test_a_worktree_reached_through_a_link(unstarted, tmp_path):

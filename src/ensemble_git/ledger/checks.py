@@ -45,9 +45,7 @@ class Checks(Sharing):
 
     def check_worktree(self) -> Verdict:
         """Check this worktree's uncommitted changes, staged or not, and its untracked files."""
-        changed = changes.uncommitted(self.here)
-        folders = [path for path in changed if os.path.exists(f"{self.here.top}/{path}/.git")]
-        verdict = self._judge(changed, self._is_mine(), submodules=folders)
+        verdict = self._judge(changes.uncommitted(self.here), self._is_mine())
         if suspects := {hit.path for hit in (*verdict.blocked, *verdict.warned)}:
             change = changes.on_disk(self.here, sorted(suspects))
             verdict = self._excuse(verdict, change, [changes.head(self.here).branch])
@@ -103,19 +101,16 @@ class Checks(Sharing):
     def _judge_change(
         self, change: "Change", is_own: Callable[[Claim], bool], require_claim: bool = False
     ) -> Verdict:
-        return self._judge(change.contents, is_own, require_claim, change.submodules)
+        verdict = self._judge(change.contents, is_own, require_claim)
+        state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
+        hits = [hit for path in change.submodules for hit in guard.inside(state, path, now, clone)]
+        return guard.combine(verdict, guard.sort(0, hits, is_own)) if hits else verdict
 
     def _judge(
-        self,
-        paths: Iterable[str],
-        is_own: Callable[[Claim], bool],
-        require_claim: bool = False,
-        submodules: Iterable[str] = (),
+        self, paths: Iterable[str], is_own: Callable[[Claim], bool], require_claim: bool = False
     ) -> Verdict:
-        state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
-        verdict = guard.judge(state, paths, is_own, now, clone)
-        if hits := [hit for path in submodules for hit in guard.inside(state, path, now, clone)]:
-            verdict = guard.combine(verdict, guard.sort(0, hits, is_own))
+        clone = identity.clone_token(self.here)
+        verdict = guard.judge(self.state(), paths, is_own, self.now(), clone)
         return verdict if require_claim else verdict._replace(unclaimed=())
 
     def _excuse(self, verdict: Verdict, change: "Change", judged: Collection[str]) -> Verdict:

@@ -172,8 +172,9 @@ class Claims(Base):
         claims.check_count(len(paths))
         spelled = []
         for both in ([target.path for target in self._with_link(path)] for path in paths):
-            claimed = [path for path in both if self.state().claims.on(path)] if both[1:] else []
-            spelled += claimed or both
+            found = [c for path in both for c in self.state().claims.on(path)] if both[1:] else []
+            own = [claim for claim in found if claim.held_by(self.whoami().name)]
+            spelled += list(dict.fromkeys(claim.path for claim in own or found)) or both
         return spelled
 
     def _check_slips(self, paths: tuple[StrPath, ...]) -> None:

@@ -69,7 +69,7 @@ class Survey:
         if not self._is_local(claim):
             return ""
         if self._is_gone(claim.worktree):
-            return "vanished" if self._nothing_unmerged(claim, self._idle_branches) else ""
+            return "vanished" if self._left_nothing(claim) else ""
         return "landed" if self.has_landed(claim) else ""
 
     def has_landed(self, claim: Claim) -> bool:
@@ -102,20 +102,28 @@ class Survey:
         anchor, differs = patterns.anchor(claim.path), self._history.differs
         return any(not claim.base or differs(claim.base, tip, anchor) for tip in self._base.tips)
 
-    def _idle_branches(self, claim: Claim) -> list[str]:
-        """The tips where its work may be kept under another name, as after `git branch -m`."""
-        in_use = {self._base.name, *(self._head(found).branch for found in self._worktrees)}
-        idle = (copies for name, copies in self._copies.items() if name not in in_use)
-        since, commit = int(times.epoch(claim.since)), self._history.commit
-        tips = (copy.tip for copies in idle for copy in copies if copy.is_local)
-        return [tip for tip in tips if tip == claim.base or commit(tip).committed >= since]
-
-    def _nothing_unmerged(self, claim: Claim, *more: Callable[[Claim], list[str]]) -> bool:
+    def _left_nothing(self, claim: Claim) -> bool:
         try:
-            ends = {end for find in (self._ends, *more) for end in find(claim)}
-            return all(self._is_in(claim, end, self._history.unmerged) for end in ends)
+            # What was done inside a submodule shows only as a move of the whole.
+            if outer := claim.base and self._history.submodule_above(claim.base, claim.path):
+                claim = claim._replace(path=outer, files_only=True)
+            return self._nothing_unmerged(claim, *self._heirs(claim))
         except graph.UNREADABLE:
             return False
+
+    def _heirs(self, claim: Claim) -> list[str]:
+        """Where work may be kept that was on a detached head, or on a branch since renamed."""
+        local = {name: c.tip for name, cs in self._copies.items() for c in cs if c.is_local}
+        if claim.branches and local.keys() >= set(claim.branches):
+            return []
+        since, commit = int(times.epoch(claim.since)), self._history.commit
+        skipped = (self._base.name, self._head(self._here).branch)
+        tips = (tip for name, tip in local.items() if name not in skipped)
+        return [tip for tip in tips if tip == claim.base or commit(tip).committed >= since]
+
+    def _nothing_unmerged(self, claim: Claim, *more: str) -> bool:
+        ends = (*self._ends(claim), *more)
+        return all(self._is_in(claim, end, self._history.unmerged) for end in ends)
 
     def _is_in(self, claim: Claim, commit: str, lacking: _Comparison) -> bool:
         """Whether the base branch has what `commit` changed under the claim."""

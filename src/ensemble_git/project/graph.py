@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
 import pygit2
@@ -105,6 +105,13 @@ class Graph:
     def version(self, commit: str, path: str) -> Entry | None:
         tree = self._repository[self.commit(commit).tree].peel(pygit2.Tree)
         return Entry(tree[path].filemode, str(tree[path].id)) if path in tree else None
+
+    def submodule_above(self, commit: str, path: str) -> str:
+        """The submodule that holds `path`, or ""."""
+        for folder in accumulate(path.split("/")[:-1], os.path.join):
+            if (entry := self.version(commit, folder)) is None or entry.mode != FileMode.TREE:
+                return folder if entry and entry.mode == FileMode.COMMIT else ""
+        return ""
 
     def first_parents(self, tip: str, stop: str = "") -> Iterator[str]:
         """From `tip` back to `stop`, to the first commit, or to where a shallow clone ends."""

@@ -173,7 +173,9 @@ def make_tokens(here: Worktree, write: Callable[[str, str], None], is_shared: bo
         write(_token_file(here.common), clone)
     places = {} if is_copy else {clone: here.common}
     if here.is_linked:
-        if not (own := worktree_token(here)).startswith(f"{clone}."):
+        own = worktree_token(here)
+        is_copied = last_place(here, own) not in ("", here.directory)
+        if not own or (is_copied and not own.startswith(f"{clone}.")):
             write(_token_file(here.gitdir), own := f"{clone}.{os.urandom(4).hex()}")
         places[own] = here.directory
     for owner, place in places.items():

@@ -213,17 +213,19 @@ class _Hook:
     def _deny(self, blocked: tuple[Hit, ...]) -> str:
         from shlex import quote
 
+        is_near = discovery.holds_cwd(self.here, self.call.cwd)
+        root = "" if is_near else f" --root {quote(_shown(self.here.directory))}"
         # `claim` reads a path from the agent's own directory.
         typed = {
-            self.ledger.target(path).path: os.path.relpath(path, self.call.cwd)
+            self.ledger.target(path).path: path if root else os.path.relpath(path, self.call.cwd)
             for path in self._own_paths()
         }
         path, holder = typed.get(blocked[0].path, blocked[0].path), blocked[0].claim.holder
         lines = [f"ensemble: {self._sentence(hit)}." for hit in blocked]
-        ask = f' ask with `ensemble send {holder} "..."`,' * self._may_ask(blocked[:1])
+        ask = f' ask with `ensemble send {holder} "..."{root}`,' * self._may_ask(blocked[:1])
         return self.call.denial(
             f"{_bounded(lines)}\nThe edit was not made; do not make it by other means. Join the"
-            f" queue with `ensemble claim {quote(_shown(path))} --queue`,{ask}"
+            f" queue with `ensemble claim {quote(_shown(path))} --queue{root}`,{ask}"
             " or work on something else."
         )
 

@@ -6,6 +6,7 @@ The quiet hook imports this module, so it imports next to nothing.
 import os
 
 from ensemble_git import gitfiles
+from ensemble_git.store import modes
 
 
 def directory(common: str) -> str:
@@ -49,6 +50,7 @@ class Announced:
         temporary = f"{self._folder()}/{os.path.basename(self._path)}.{os.getpid()}"
         with open(temporary, "w", encoding="utf-8", errors="replace") as file:
             file.write("\n".join((str(int(self.last_wake * 1000)), *keys)))
+        modes.share(temporary)
         os.rename(temporary, self._path)
 
     def _folder(self) -> str:

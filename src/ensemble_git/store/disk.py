@@ -4,14 +4,13 @@ import contextlib
 import errno
 import fcntl
 import os
-import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
 from ensemble_git.errors import LedgerUnavailable, ReadOnly
-from ensemble_git.store import threads
+from ensemble_git.store import modes, threads
 
 T = TypeVar("T")
 
@@ -48,16 +47,8 @@ def make_directory(path: str, sync: bool = True) -> None:
 def create(path: str, flags: int, mode: int = 0o666, sync: bool = True) -> int:
     """Open a file for writing. `sync` is for the directories that have to be made."""
     descriptor = _in_place(partial(os.open, path, os.O_RDWR | os.O_CREAT | flags, mode), path, sync)
-    share(path, mode)
+    modes.share(path, mode)
     return descriptor
-
-
-def share(path: str, mode: int = 0o666) -> None:
-    """Let a group that may write in the directory use this file, whatever the umask."""
-    with contextlib.suppress(OSError):
-        allowed = os.stat(os.path.dirname(path)).st_mode
-        if allowed & stat.S_IWGRP:
-            os.chmod(path, mode & allowed)
 
 
 def _in_place(make: Callable[[], T], path: str, sync: bool = True) -> T:

@@ -6,7 +6,7 @@ import os
 import select
 from collections.abc import Callable, Iterator
 
-from ensemble_git.store import disk
+from ensemble_git.store import disk, modes
 
 
 def ring(local: str) -> None:
@@ -25,7 +25,7 @@ def listening(local: str) -> Iterator[Callable[[float], None]]:
     with contextlib.suppress(OSError):
         disk.make_directory(os.path.dirname(path))
         os.mkfifo(hidden)
-        disk.share(hidden)
+        modes.share(hidden)
         # Open for writing too, or the pipe would read as ended after the first ring.
         pipes.append(os.open(hidden, os.O_RDWR | os.O_NONBLOCK))
         os.rename(hidden, path)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ensemble_git.store import disk
+from ensemble_git.store import modes
 
 # Clocks order nothing, so a span only bounds the times in one block of numbers.
 _SCHEMA = """
@@ -209,7 +209,7 @@ def _connect(path: str) -> sqlite3.Connection:
     for _ in range(2):
         try:
             database = sqlite3.connect(path, timeout=5, check_same_thread=False)
-            disk.share(path)
+            modes.share(path)
             database.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = 64;" + _SCHEMA)
         except sqlite3.OperationalError:
             break
