@@ -36,6 +36,11 @@ def done(result):
     )
 
 
+def reported_model(project, name):
+    """A quick turn can be over before its transcript has been found."""
+    return until(lambda: status(project, name).model, f"the model of {name}")
+
+
 def nothing_is_left(clients):
     until(lambda: not clients.processes(), clients.processes, 10)
 
@@ -77,7 +82,7 @@ def test_a_planner_s_result_feeds_a_worker(clients, project, place, first, secon
     assert (directory / "planned.txt").read_text() == "edited\n"
     for name, runtime in (("planner", first), ("worker", second)):
         becomes(project, name, "idle")
-        assert status(project, name).model.startswith(MODELS[runtime])
+        assert reported_model(project, name).startswith(MODELS[runtime])
     kept = {row["name"]: row["kept"] for row in project.json("crew", "close", "--all")}
     assert kept == {"planner": None, "worker": "1 uncommitted change"}
     nothing_is_left(clients)
@@ -228,7 +233,7 @@ def test_a_definition_s_keys_reach_the_model(clients, project, runtime):
     assert outcome(project, spawn(project, str(path), task="Go")) == ("done", "ok")
     assert 'Say "é 🙂" \\ twice.' in talk.last.text
     assert "House rules" not in talk.last.text
-    assert status(project, "own").model == model
+    assert reported_model(project, "own") == model
 
 
 @both_places
