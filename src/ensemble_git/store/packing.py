@@ -25,6 +25,8 @@ _MOST_SMALL = 12
 _MOST_LOOSE = 100
 _PACKS_PER_SIZE = 6
 _LARGEST_MERGE = 400_000  # objects: beyond this one command would stall, so `git gc` takes over
+_LARGEST_SEARCH = 10_000  # objects
+_WINDOW = 10  # the neighbours that git tries as the base of a delta
 _INDEX_BYTES = 28  # for each object
 _COMMIT_AND_TREE = re.compile(rb"^\w{40} \w{40}$", re.MULTILINE)
 _CHANGED = re.compile(rb" (\w{40}) [AM]\t(.*)")
@@ -69,7 +71,7 @@ def pack_loose(common: str, since: bytes, tip: bytes) -> None:
             lines.append(b"%b %b" % (oid, name))
     # The listed ones go first, with their paths, by which git finds deltas. It skips repeats.
     if objects := [*lines, *sorted(in_small)]:
-        _replace(common, small, objects, "--window=4")
+        _replace(common, small, objects, _WINDOW)
         threads.together(_remove, loose)
     _remove(listing)
 
@@ -78,7 +80,9 @@ def merge_packs(common: str) -> None:
     """Merge packs of like size, so that their number grows with the logarithm of history."""
     while not _gc_is_running(common) and (packs := _next_merge(common)):
         # In the order of the old packs, which keeps a delta near its base.
-        _replace(common, packs, _contents(packs), "--window=0")
+        objects = _contents(packs)
+        # Each young pack has its own whole copy of most trees, so those are worth a search.
+        _replace(common, packs, objects, _WINDOW if len(objects) <= _LARGEST_SEARCH else 0)
 
 
 @contextlib.contextmanager
@@ -112,13 +116,14 @@ def _added(common: str, since: bytes, tip: bytes) -> dict[bytes, bytes]:
     return own | dict(_CHANGED.findall(listed))
 
 
-def _replace(common: str, packs: list[str], objects: list[bytes], window: str) -> None:
+def _replace(common: str, packs: list[str], objects: list[bytes], window: int) -> None:
     """Make one pack of `objects`, which include all that is in `packs`."""
     base = f"{common}/objects/pack/{_PREFIX}"
     disk.make_directory(os.path.dirname(base))
-    options = ("--quiet", "--delta-base-offset", "--threads=1", "--index-version=2", window, base)
+    options = ("--quiet", "--delta-base-offset", "--threads=1", "--index-version=2")
+    command = ("-c", "pack.packSizeLimit=0", "pack-objects", *options, f"--window={window}", base)
     stdin = b"\n".join(objects) + b"\n"
-    name = git.run(common, "-c", "pack.packSizeLimit=0", "pack-objects", *options, stdin=stdin).text
+    name = git.run(common, *command, stdin=stdin).text
     disk.sync_directories([os.path.dirname(base)])
     if not _gc_is_running(common):
         # The index goes first: git does not see a pack without one.
