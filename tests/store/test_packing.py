@@ -1,5 +1,6 @@
 """The ledger packs its own objects, and only its own."""
 
+import contextlib
 import os
 import subprocess
 import threading
@@ -68,14 +69,16 @@ def test_writing_beside_gc(project):
 
 
 def test_small_packs_stay_few_and_are_packed_with_the_loose_objects(project, monkeypatch):
-    monkeypatch.setattr(upkeep, "INTERVAL", 60)
-    ledger, most = project.ledger(), 0
+    monkeypatch.setattr(upkeep, "INTERVAL", 80)
+    ledger, seen = project.ledger(), []
     for number in range(25):
-        with ledger.batch():
+        # For the last 14, another process is busy packing.
+        busy = ledger.store.hold("packing-lock", 0) if 10 <= number < 24 else contextlib.ExitStack()
+        with busy, ledger.batch():
             for part in range(5):
                 ledger.note(f"note {number}.{part}")
-        most = max(most, counts(project)["packs"])
-    assert 10 <= most <= 14 and counts(project)["packs"] <= 4
+        seen.append(len(list(project.git_dir.glob("objects/pack/ensemble-small-*.idx"))))
+    assert seen[:10] == [*range(1, 9), 0, 1] and (max(seen), seen[-1]) == (12, 0)
     assert counts(project)["garbage"] == 0
     for index in project.git_dir.glob("objects/pack/*.idx"):
         project.git("verify-pack", index)

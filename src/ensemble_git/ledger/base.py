@@ -56,6 +56,7 @@ class Base:
         self.warn = warn
         self._named = agent
         self._pinned: Tip | None = None
+        self._checked_tokens: set[object] = set()
         self._freshness = Freshness(self.store)
         self.store.clock, self.store.warn = lambda: self.clock(), lambda words: self.warn(words)
         self.store.catch_up = lambda transaction: self._decide(transaction, queues.review)
@@ -243,8 +244,7 @@ class Base:
     def _decide(
         self, transaction: Transaction, operation: Callable[[Turn], T], who: Identity | None = None
     ) -> tuple[T, Turn, Identity]:
-        with disk.explained(self.here.gitdir):
-            identity.make_tokens(self.here, disk.replace, bool(self.remote))
+        self._make_tokens()
         turn, acting = self._turn(transaction, who)
         event, result = engine.decide(turn, operation)
         if event:
@@ -255,6 +255,15 @@ class Base:
             # The copy says that it is held already, but it may have been taken away since.
             raise needed(transaction.trouble)
         return result, turn, acting
+
+    def _make_tokens(self) -> None:
+        """Other writers wait meanwhile, so tokens that have been checked are not checked again."""
+        here, is_shared = self.here, bool(self.remote)
+        tokens = identity.clone_token(here), identity.worktree_token(here)
+        if not all(tokens) or (tokens, is_shared) not in self._checked_tokens:
+            with disk.explained(here.gitdir):
+                identity.make_tokens(here, disk.replace, is_shared)
+            self._checked_tokens.add((tokens, is_shared))
 
     def _conclude(self, result: T, turn: Turn, acting: Identity, bind: bool = False) -> T:
         if acting.seat and (turn.event.subject or bind):
@@ -268,8 +277,7 @@ class Base:
         self, transaction: Transaction, operation: Callable[[Turn], None], joined: bytes
     ) -> None:
         """Commit a repair or a merge, with no upkeep riding on it."""
-        with disk.explained(self.here.gitdir):
-            identity.make_tokens(self.here, disk.replace, bool(self.remote))
+        self._make_tokens()
         turn, _ = self._turn(transaction)
         turn.arbiter = False
         event, _ = engine.decide(turn, operation)

@@ -42,6 +42,7 @@ class Objects:
         self._view = glance.directory(common) + "/"
         self.pending: dict[bytes, Pending] = {}
         self.is_deciding = False  # under the lock; a decision looks mostly at recent history
+        self.is_pack_due = False
         self.listings: dict[bytes, dict[str, bytes]] = {}  # parsed trees
         self._cache: dict[bytes, bytes] = {}
         self._replaced: list[bytes] = []

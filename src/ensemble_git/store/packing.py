@@ -22,6 +22,7 @@ _DISCARDED = "ensemble/discarded"
 _KEPT_WHILE_WRITING = "ensemble-git is writing this pack"
 _LARGEST_SMALL = 500  # objects
 _MOST_SMALL = 12
+_PACK_AT = 8  # small packs; packing them then leaves room for the writes that go on meanwhile
 _MOST_LOOSE = 100
 _PACKS_PER_SIZE = 6
 _LARGEST_MERGE = 400_000  # objects: beyond this one command would stall, so `git gc` takes over
@@ -36,7 +37,8 @@ def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
     """Stage the pending objects as a pack. Nothing, if there are enough small packs for now."""
     folder, count = f"{objects.directory}/pack", len(objects.pending)
     disk.make_directory(folder)
-    small = sum(name.startswith(_SMALL) and name.endswith(".idx") for name in os.listdir(folder))
+    small = _count_small(folder)
+    objects.is_pack_due = small == _PACK_AT
     if small >= _MOST_SMALL and count <= _MOST_LOOSE:
         return []
     prefix = _SMALL if count <= _LARGEST_SMALL and small < _MOST_SMALL else _PREFIX
@@ -152,6 +154,10 @@ def _own(common: str) -> list[str]:
         for stem in stems
         if f"{stem}.pack" in names and f"{stem}.keep" not in names and stem not in indexed
     ]
+
+
+def _count_small(folder: str) -> int:
+    return sum(name.startswith(_SMALL) and name.endswith(".idx") for name in os.listdir(folder))
 
 
 def _is_small(pack: str) -> bool:

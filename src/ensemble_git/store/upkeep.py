@@ -31,7 +31,8 @@ def _tidy(store: "Store", transaction: Transaction) -> None:
     position, _, commit = mark.partition(" ")
     # An event of many steps is as dear to pack and to decode as many events.
     steps = sum(len(event.steps) for event in transaction.events.values())
-    if abs(tip.position - int(position)) < INTERVAL and steps <= _LARGE:
+    is_due, store.objects.is_pack_due = store.objects.is_pack_due, False
+    if abs(tip.position - int(position)) < INTERVAL and steps <= _LARGE and not is_due:
         return
     from ensemble_git.store import packing
 
