@@ -17,7 +17,8 @@ _CHORES = (
     ("gc", "--quiet"),
     ("pack-refs", "--all"),
     ("worktree", "prune"),
-    ("commit", "--quiet", "--all", "--message", "Ordinary work"),
+    # A gc that it left running would make the next one fail.
+    ("-c", "gc.autoDetach=false", "commit", "--quiet", "--all", "--message", "Ordinary work"),
 )
 
 
@@ -87,7 +88,7 @@ class Site:
         while not over.is_set():
             for chore in chance.sample(_CHORES, len(_CHORES)):
                 clone, started = chance.choice(self.clones), time.monotonic()
-                if chore[0] == "commit":
+                if "commit" in chore:
                     (clone / "README.md").write_text(f"{self.chores}\n")
                 self.run(clone, "git", *chore)
                 self.chores += 1
