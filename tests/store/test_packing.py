@@ -70,14 +70,16 @@ def test_writing_beside_gc(project):
 
 def test_small_packs_stay_few_and_are_packed_with_the_loose_objects(project, monkeypatch):
     monkeypatch.setattr(upkeep, "INTERVAL", 80)
-    ledger, seen = project.ledger(), []
+    ledger, seen, most = project.ledger(), [], 0
     for number in range(25):
-        # For the last 14, another process is busy packing.
+        # For 14 of them, another process is busy packing.
         busy = ledger.store.hold("packing-lock", 0) if 10 <= number < 24 else contextlib.ExitStack()
         with busy, ledger.batch():
             for part in range(5):
                 ledger.note(f"note {number}.{part}")
         seen.append(len(list(project.git_dir.glob("objects/pack/ensemble-small-*.idx"))))
+        most = max(most, counts(project)["packs"])
+    assert 10 <= most <= 14 and counts(project)["packs"] <= 4
     assert seen[:10] == [*range(1, 9), 0, 1] and (max(seen), seen[-1]) == (12, 0)
     assert counts(project)["garbage"] == 0
     for index in project.git_dir.glob("objects/pack/*.idx"):

@@ -166,6 +166,7 @@ class Base:
 
         self.tip()
         directory = self.store.refresh_view()
+        # Finding an altered folder marks the view for a rebuild.
         if not Glance(self.here.common).is_whole():
             self.store.refresh_view()
         # The files are there to read even if git's index of them cannot be written.

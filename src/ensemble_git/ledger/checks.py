@@ -102,8 +102,10 @@ class Checks(Sharing):
         self, change: "Change", is_own: Callable[[Claim], bool], require_claim: bool = False
     ) -> Verdict:
         verdict = self._judge(change.contents, is_own, require_claim)
+        if not (moved := change.submodules):
+            return verdict
         state, now, clone = self.state(), self.now(), identity.clone_token(self.here)
-        hits = [hit for path in change.submodules for hit in guard.inside(state, path, now, clone)]
+        hits = [hit for path in moved for hit in guard.inside(state, path, now, clone)]
         return guard.combine(verdict, guard.sort(0, hits, is_own)) if hits else verdict
 
     def _judge(

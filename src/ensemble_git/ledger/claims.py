@@ -168,14 +168,18 @@ class Claims(Base):
         return with_link(self.here, self.directory, os.fspath(path))
 
     def _held(self, paths: tuple[StrPath, ...]) -> list[str]:
-        """Of a link and its target, only one may have been claimed."""
         claims.check_count(len(paths))
-        spelled = []
-        for both in ([target.path for target in self._with_link(path)] for path in paths):
-            found = [c for path in both for c in self.state().claims.on(path)] if both[1:] else []
-            own = [claim for claim in found if claim.held_by(self.whoami().name)]
-            spelled += list(dict.fromkeys(claim.path for claim in own or found)) or both
-        return spelled
+        return [spelled for path in paths for spelled in self._claimed_as(path)]
+
+    def _claimed_as(self, path: StrPath) -> list[str]:
+        """Of a link and its target, only one may have been claimed."""
+        spellings = [target.path for target in self._with_link(path)]
+        if len(spellings) == 1:
+            return spellings
+        state, me = self.state(), self.whoami().name
+        found = [claim for spelled in spellings for claim in state.claims.on(spelled)]
+        own = [claim for claim in found if claim.held_by(me)]
+        return list(dict.fromkeys(claim.path for claim in own or found)) or spellings
 
     def _check_slips(self, paths: tuple[StrPath, ...]) -> None:
         absent = [p for p in paths if not os.path.lexists(os.path.join(self.directory, p))]

@@ -248,9 +248,10 @@ class GitHooks(Checks):
     def _hooks_finding(self, fix: bool) -> Finding:
         from ensemble_git.project import hookfiles
 
-        hooks = self.hooks()
+        files = self._hook_files()
+        hooks = files.status()
         # No hooks at all may be the user's choice, which `--fix` leaves alone.
-        is_wanted = any(hook.runs for hook in hooks) or self._hook_files().has_leftovers()
+        is_wanted = any(hook.runs for hook in hooks) or files.has_leftovers()
         stale = [hook for hook in hooks if hook.state in (hookfiles.MISSING, hookfiles.OUTDATED)]
         fixed = bool(fix and is_wanted and stale)
         hooks = self.install_hooks() if fixed else hooks
@@ -259,7 +260,7 @@ class GitHooks(Checks):
         if any(hook.state == hookfiles.OUTDATED for hook in hooks):
             message = "the git hooks are from another installation of ensemble-git"
             return Finding("git-hooks", WARN, message, "run `ensemble hooks install`", details)
-        if unreachable := self._hook_files().lost_in_worktrees():
+        if unreachable := files.lost_in_worktrees():
             return Finding("git-hooks", WARN, *unreachable, details)
         if not idle:
             return Finding("git-hooks", PASS, "git runs all our hooks here", "", details, fixed)

@@ -191,7 +191,7 @@ def _configured_path(here: Worktree) -> str:
     query = ("config", "-z", "--type=path", "--get-all", "core.hooksPath")
     # The last value is the one by which our own calls of git run no hooks.
     values = git.run(here.directory, *query).fields[:-1]
-    return values[-1] or os.devnull if values else ""
+    return (values[-1] or os.devnull) if values else ""
 
 
 def _is_ours(path: str) -> bool:

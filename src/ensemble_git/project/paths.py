@@ -37,11 +37,13 @@ def target(here: Worktree, base: str, typed: str) -> Target:
 
 def with_link(here: Worktree, base: str, typed: str) -> list[Target]:
     """A symbolic link is two paths: an edit changes its target, and a commit the link itself."""
-    found = [target(here, base, typed)]
+    found = target(here, base, typed)
     parent, name = os.path.split(absolute := os.path.join(base, typed))
     if os.path.islink(absolute) and (place := discovery.locate(here, parent)):
-        found.append(Target(_not_named(os.path.join(place[1], name)), True))
-    return found[: 1 if patterns.key(found[0].path) == patterns.key(found[-1].path) else 2]
+        link = Target(_not_named(os.path.join(place[1], name)), True)
+        if patterns.key(link.path) != patterns.key(found.path):
+            return [found, link]
+    return [found]
 
 
 def _not_named(path: str) -> str:

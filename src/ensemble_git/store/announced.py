@@ -34,7 +34,7 @@ class Announced:
             return set()
         import fcntl
 
-        descriptor = os.open(self._folder(), os.O_RDONLY)
+        descriptor = os.open(self._make_folder(), os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             self._read()
@@ -47,13 +47,14 @@ class Announced:
     def save(self, keys: set[str], woke_at: float | None = None) -> None:
         """`keys` are all the items that are pending and announced; older marks are dropped."""
         self.keys, self.last_wake = keys, woke_at or self.last_wake
-        temporary = f"{self._folder()}/{os.path.basename(self._path)}.{os.getpid()}"
+        self._make_folder()
+        temporary = f"{self._path}.{os.getpid()}"
         with open(temporary, "w", encoding="utf-8", errors="replace") as file:
             file.write("\n".join((str(int(self.last_wake * 1000)), *keys)))
         modes.share(temporary)
         os.rename(temporary, self._path)
 
-    def _folder(self) -> str:
+    def _make_folder(self) -> str:
         folder = os.path.dirname(self._path)
         if not os.path.isdir(folder):
             from ensemble_git.store import disk

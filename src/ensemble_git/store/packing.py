@@ -37,7 +37,7 @@ def stage(objects: Objects, staging: disk.Staging) -> list[tuple[str, str]]:
     """Stage the pending objects as a pack. Nothing, if there are enough small packs for now."""
     folder, count = f"{objects.directory}/pack", len(objects.pending)
     disk.make_directory(folder)
-    small = _count_small(folder)
+    small = sum(name.startswith(_SMALL) and name.endswith(".idx") for name in os.listdir(folder))
     objects.is_pack_due = small == _PACK_AT
     if small >= _MOST_SMALL and count <= _MOST_LOOSE:
         return []
@@ -154,10 +154,6 @@ def _own(common: str) -> list[str]:
         for stem in stems
         if f"{stem}.pack" in names and f"{stem}.keep" not in names and stem not in indexed
     ]
-
-
-def _count_small(folder: str) -> int:
-    return sum(name.startswith(_SMALL) and name.endswith(".idx") for name in os.listdir(folder))
 
 
 def _is_small(pack: str) -> bool:
